@@ -1,0 +1,1 @@
+//! All knowledge of file formats: readers that fill the model, and writers that empty it.
