@@ -1,0 +1,104 @@
+//! Joins the parts of a run, by the rules that all formats share.
+
+mod gpus;
+mod host;
+mod nesting;
+mod ops;
+mod readings;
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use rayon::prelude::*;
+
+use crate::launch::FileLaunches;
+use crate::{Health, Part, Trace};
+
+/// No clock reads this much (146 years), and the difference of two such times still fits.
+const MAX_TIME: i64 = i64::MAX / 2;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AssembleError {
+    #[error("a table has more than {} rows", u32::MAX - 1)]
+    TooManyRows,
+    #[error("the row ids are too large to keep the files apart")]
+    IdsTooLarge,
+    #[error("the durations add up to more than 292 years, so the timestamps are corrupt")]
+    DurationsTooLarge,
+}
+
+impl Trace {
+    /// Reads `parts` as one run.
+    pub fn assemble(mut parts: Vec<Part>) -> Result<Self, AssembleError> {
+        check_row_counts(&parts)?;
+        set_id_offsets(&mut parts)?;
+        let mut health = Health::default();
+        let mut file_launches = Vec::new();
+        for part in &mut parts {
+            health.merge(&part.health);
+            let id_offset = part.source.id_offset;
+            let list = part.launches.take().map(LazyLock::new);
+            file_launches.extend(list.map(|list| FileLaunches { id_offset, list }));
+        }
+
+        let (host, survey) = rayon::join(|| host::assemble(&parts), || ops::Survey::of(&parts));
+        health.merge(&host.health);
+        let mut numbering = gpus::Numbering::new(&parts, &survey.recorded_gpus(), &mut health);
+        let ops = survey.into_columns(&mut numbering, &host, &mut health)?;
+        Ok(Self {
+            samples: Arc::new(readings::samples(&parts, &numbering)),
+            counters: Arc::new(readings::counters(&parts)),
+            sources: parts.into_iter().map(|part| part.source).collect(),
+            gpus: numbering.gpus,
+            threads: host.threads,
+            ops,
+            calls: Arc::new(host.calls),
+            markers: Arc::new(host.markers),
+            health,
+            file_launches: file_launches.into(),
+            launches: OnceLock::new(),
+        })
+    }
+}
+
+fn row_count<Row>(chunks: &[Vec<Row>]) -> usize {
+    chunks.iter().map(Vec::len).sum()
+}
+
+fn check_row_counts(parts: &[Part]) -> Result<(), AssembleError> {
+    let fits = |rows: fn(&Part) -> usize| parts.iter().map(rows).sum::<usize>() < u32::MAX as usize;
+    let all_fit = fits(|part| row_count(&part.ops))
+        && fits(|part| row_count(&part.calls))
+        && fits(|part| row_count(&part.markers));
+    if all_fit { Ok(()) } else { Err(AssembleError::TooManyRows) }
+}
+
+/// A power of ten keeps a file's own id legible: op 17 of the fourth file is 3000017, say.
+fn set_id_offsets(parts: &mut [Part]) -> Result<(), AssembleError> {
+    fn largest<Row: Sync>(chunks: &[Vec<Row>], id: fn(&Row) -> i64) -> u64 {
+        let size = |row| id(row).unsigned_abs();
+        chunks.par_iter().filter_map(|chunk| chunk.iter().map(size).max()).max().unwrap_or(0)
+    }
+    if parts.len() < 2 {
+        return Ok(());
+    }
+    let largest_ids = parts.iter().flat_map(|part| {
+        [
+            part.max_id.unsigned_abs(),
+            largest(&part.ops, |op| op.id),
+            largest(&part.calls, |call| call.id),
+            largest(&part.markers, |marker| marker.id),
+        ]
+    });
+    // Twice the largest size leaves room for negative ids too.
+    let room = largest_ids.max().unwrap_or(0).saturating_mul(2);
+    let digits = room.checked_ilog10().unwrap_or(0) + 1;
+    let stride = 10_i64
+        .checked_pow(digits)
+        .filter(|stride| stride.checked_mul(parts.len() as i64).is_some())
+        .ok_or(AssembleError::IdsTooLarge)?;
+    for (index, part) in parts.iter_mut().enumerate() {
+        part.source.id_offset = stride * index as i64;
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! Calls, markers and the threads that they ran on.
+
+use foldhash::HashMap;
+
+use super::nesting::{self, Nested};
+use super::{MAX_TIME, row_count};
+use crate::text::Dictionary;
+use crate::{Calls, Health, Link, Markers, Nesting, OpenMarkers, Part, Severity, Thread, known};
+
+pub(super) struct Host {
+    pub(super) threads: Vec<Thread>,
+    pub(super) calls: Calls,
+    pub(super) markers: Markers,
+    pub(super) health: Health,
+    /// For each thread that has markers.
+    open_markers: Vec<OpenMarkers>,
+}
+
+impl Host {
+    /// The innermost marker that was open on the thread of `call` when it began.
+    #[inline]
+    pub(super) fn marker_around(&self, call: usize, cursor: &mut usize) -> Link {
+        let open = self.open_markers.get(self.calls.thread[call] as usize);
+        open.map_or(Link::NONE, |open| open.at(self.calls.start[call], cursor))
+    }
+}
+
+pub(super) fn assemble(parts: &[Part]) -> Host {
+    let ((mut calls, mut call_spans), (markers, marker_spans, open_markers)) =
+        rayon::join(|| calls(parts), || markers(parts));
+
+    // The two tables found their threads separately. The markers' numbers stand.
+    let mut threads = marker_spans.threads;
+    let call_threads = std::mem::take(&mut call_spans.threads.list);
+    let renumbered: Vec<u32> = call_threads.into_iter().map(|thread| threads.add(thread)).collect();
+    calls.thread.iter_mut().for_each(|thread| *thread = renumbered[*thread as usize]);
+
+    let mut health = Health::default();
+    health.record(
+        "call_ends_before_start",
+        Severity::Warning,
+        call_spans.reversed,
+        "Host calls end before they start. They are kept with no duration, so host time is too low.",
+    );
+    health.record(
+        "marker_ends_before_start",
+        Severity::Warning,
+        marker_spans.reversed,
+        "Markers end before they start, as one that was never closed may. They are kept with no \
+         duration, so ops launched inside them may have no phase.",
+    );
+    Host { threads: threads.list, calls, markers, open_markers, health }
+}
+
+fn calls(parts: &[Part]) -> (Calls, SpanTally) {
+    let rows = parts.iter().map(|part| row_count(&part.calls)).sum();
+    let mut spans = Spans::with_capacity(rows);
+    let [mut domains, mut names, mut args] = <[Dictionary; 3]>::default();
+    let [mut domain_keys, mut name_keys, mut args_keys] =
+        [(); 3].map(|()| Vec::with_capacity(rows));
+    for (source, part) in parts.iter().enumerate() {
+        let [mut domains, mut names, mut args] =
+            [&mut domains, &mut names, &mut args].map(|dictionary| dictionary.encoder(&part.text));
+        for call in part.calls.iter().flatten() {
+            let id = call.id + part.source.id_offset;
+            spans.push(id, (source, call.pid, call.tid), call.start, call.end);
+            domain_keys.push(domains.key(call.domain));
+            name_keys.push(names.key(call.name));
+            args_keys.push(args.key(call.args));
+        }
+    }
+    let calls = Calls {
+        id: spans.id.into(),
+        thread: spans.thread,
+        start: spans.start.into(),
+        end: spans.end.into(),
+        domain: domains.into_column(domain_keys),
+        name: names.into_column(name_keys),
+        args: args.into_column(args_keys),
+    };
+    (calls, spans.tally)
+}
+
+fn markers(parts: &[Part]) -> (Markers, SpanTally, Vec<OpenMarkers>) {
+    let rows = parts.iter().map(|part| row_count(&part.markers)).sum();
+    let mut spans = Spans::with_capacity(rows);
+    let mut names = Dictionary::default();
+    let mut name_keys = Vec::with_capacity(rows);
+    let mut parent = Vec::with_capacity(rows);
+    for (source, part) in parts.iter().enumerate() {
+        let mut names = names.encoder(&part.text);
+        let rows_before = parent.len();
+        for marker in part.markers.iter().flatten() {
+            let id = marker.id + part.source.id_offset;
+            spans.push(id, (source, marker.pid, marker.tid), marker.start, marker.end);
+            name_keys.push(names.key(marker.name));
+            let given = part.nesting == Nesting::Given;
+            parent.push(if given { marker.parent.shifted(rows_before) } else { Link::NONE });
+        }
+    }
+
+    let mut rows_of_thread = vec![Vec::new(); spans.tally.threads.list.len()];
+    for (row, &thread) in spans.thread.iter().enumerate() {
+        let Thread { source, tid, .. } = spans.tally.threads.list[thread as usize];
+        // Markers whose thread is not recorded cannot be said to surround a call.
+        if tid.is_some() || parts[source].nesting == Nesting::ByThread {
+            rows_of_thread[thread as usize].push((spans.start[row], spans.end[row], row));
+        }
+    }
+    let mut open_markers = Vec::new();
+    for (nested, thread) in
+        nesting::by_thread(rows_of_thread).into_iter().zip(&spans.tally.threads.list)
+    {
+        let Nested { parents, open } = nested;
+        if parts[thread.source].nesting == Nesting::ByThread {
+            parents.into_iter().for_each(|(row, found)| parent[row] = found);
+        }
+        open_markers.push(open);
+    }
+
+    let markers = Markers {
+        id: spans.id.into(),
+        thread: spans.thread,
+        start: spans.start.into(),
+        end: spans.end.into(),
+        name: names.into_column(name_keys),
+        depth: nesting::depths(&mut parent),
+        parent,
+    };
+    (markers, spans.tally, open_markers)
+}
+
+/// The columns that calls and markers share.
+struct Spans {
+    id: Vec<i64>,
+    thread: Vec<u32>,
+    start: Vec<i64>,
+    end: Vec<i64>,
+    tally: SpanTally,
+    /// Neighbouring rows are mostly of one thread.
+    last_thread: Option<(ThreadKey, u32)>,
+}
+
+/// File, process and thread, as recorded.
+type ThreadKey = (usize, i64, i64);
+
+#[derive(Default)]
+struct SpanTally {
+    threads: Threads,
+    reversed: u64,
+}
+
+impl Spans {
+    fn with_capacity(rows: usize) -> Self {
+        Self {
+            id: Vec::with_capacity(rows),
+            thread: Vec::with_capacity(rows),
+            start: Vec::with_capacity(rows),
+            end: Vec::with_capacity(rows),
+            tally: SpanTally::default(),
+            last_thread: None,
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, id: i64, key: ThreadKey, start: i64, end: i64) {
+        let thread = match self.last_thread {
+            Some((last_key, thread)) if last_key == key => thread,
+            _ => {
+                let (source, pid, tid) = key;
+                let thread =
+                    self.tally.threads.add(Thread { source, pid: known(pid), tid: known(tid) });
+                self.last_thread = Some((key, thread));
+                thread
+            }
+        };
+        self.tally.reversed += u64::from(end < start);
+        let start = start.clamp(-MAX_TIME, MAX_TIME);
+        self.id.push(id);
+        self.thread.push(thread);
+        self.start.push(start);
+        self.end.push(end.clamp(start, MAX_TIME));
+    }
+}
+
+#[derive(Default)]
+struct Threads {
+    list: Vec<Thread>,
+    places: HashMap<Thread, u32>,
+}
+
+impl Threads {
+    fn add(&mut self, thread: Thread) -> u32 {
+        *self.places.entry(thread).or_insert_with(|| {
+            self.list.push(thread);
+            self.list.len() as u32 - 1
+        })
+    }
+}

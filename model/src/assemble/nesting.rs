@@ -1,0 +1,53 @@
+//! Which marker lies within which.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+
+use crate::{Link, OpenMarkers};
+
+/// The markers of one thread.
+pub(super) struct Nested {
+    /// Each marker's row and its parent.
+    pub(super) parents: Vec<(usize, Link)>,
+    pub(super) open: OpenMarkers,
+}
+
+/// `threads` holds the start, end and row of each thread's markers.
+pub(super) fn by_thread(threads: Vec<Vec<(i64, i64, usize)>>) -> Vec<Nested> {
+    threads.into_par_iter().map(nest).collect()
+}
+
+fn nest(mut markers: Vec<(i64, i64, usize)>) -> Nested {
+    markers.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
+    let mut around: Vec<(i64, usize)> = Vec::new();
+    let parents = markers.iter().map(|&(start, end, row)| {
+        while around.pop_if(|(outer_end, _)| *outer_end < end || *outer_end <= start).is_some() {}
+        let parent = around.last().map(|&(_, outer)| outer);
+        around.push((end, row));
+        (row, parent.into())
+    });
+    Nested { parents: parents.collect(), open: OpenMarkers::new(markers) }
+}
+
+/// Counts each marker's ancestors. A link that would close a circle is cut.
+pub(super) fn depths(parents: &mut [Link]) -> Vec<u32> {
+    const UNSEEN: u32 = u32::MAX;
+    const ON_PATH: u32 = u32::MAX - 1;
+    let mut depths = vec![UNSEEN; parents.len()];
+    let mut path = Vec::new();
+    for first in 0..parents.len() {
+        let mut next = Some(first);
+        while let Some(row) = next.filter(|&row| depths[row] == UNSEEN) {
+            depths[row] = ON_PATH;
+            path.push(row);
+            next = parents[row].row();
+        }
+        while let Some(row) = path.pop() {
+            let parent = parents[row].row().filter(|&parent| depths[parent] != ON_PATH);
+            parents[row] = parent.into();
+            depths[row] = parent.map_or(0, |parent| depths[parent] + 1);
+        }
+    }
+    depths
+}

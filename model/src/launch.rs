@@ -1,0 +1,60 @@
+//! Launch shapes and byte counts, which are read only when first asked for.
+
+use std::sync::LazyLock;
+
+use crate::{IdIndex, LateError, Link};
+
+/// How an op was launched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Launch {
+    /// In work-items, not workgroups.
+    pub grid: Option<[i64; 3]>,
+    pub workgroup: Option<[i64; 3]>,
+    /// Bytes copied or filled.
+    pub bytes: Option<i64>,
+}
+
+/// The launches of one file. Ops with the same shape should share an entry.
+#[derive(Debug, Default)]
+pub struct LaunchList {
+    pub launches: Vec<Launch>,
+    /// An op's id in the file, and its entry in `launches`.
+    pub of_op: Vec<(i64, Link)>,
+}
+
+/// Reads a file's launches. Called at most once, possibly inside a rayon task.
+pub type LoadLaunches = Box<dyn FnOnce() -> Result<LaunchList, LateError> + Send + Sync>;
+
+/// The launch of each row of [`crate::Ops`].
+#[derive(Debug)]
+pub struct Launches {
+    launches: Vec<Launch>,
+    of_row: Vec<Link>,
+}
+
+impl Launches {
+    #[inline]
+    pub fn get(&self, op: usize) -> Option<&Launch> {
+        self.of_row[op].row().map(|entry| &self.launches[entry])
+    }
+
+    pub(crate) fn gather(files: &[FileLaunches], op_ids: &[i64]) -> Result<Self, LateError> {
+        let rows = IdIndex::new(op_ids.iter().copied());
+        let mut all = Self { launches: Vec::new(), of_row: vec![Link::NONE; op_ids.len()] };
+        for file in files {
+            let list = file.list.as_ref().map_err(LateError::clone)?;
+            for &(id, entry) in &list.of_op {
+                if let Some(row) = rows.find(id.wrapping_add(file.id_offset)).row() {
+                    all.of_row[row] = entry.shifted(all.launches.len());
+                }
+            }
+            all.launches.extend_from_slice(&list.launches);
+        }
+        Ok(all)
+    }
+}
+
+pub(crate) struct FileLaunches {
+    pub(crate) id_offset: i64,
+    pub(crate) list: LazyLock<Result<LaunchList, LateError>, LoadLaunches>,
+}

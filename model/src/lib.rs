@@ -1,0 +1,41 @@
+//! A GPU trace as Arrow columns, whatever file it came from.
+//!
+//! A reader turns one file into a [`Part`]. [`Trace::assemble`] joins the parts of a run and applies
+//! the rules that all formats share: GPU identity, op order, marker nesting and attribution.
+//! Time is integer nanoseconds on the file's own clock.
+
+mod assemble;
+mod health;
+mod id_index;
+mod launch;
+mod link;
+mod open_markers;
+mod own_tables;
+mod part;
+mod progress;
+mod text;
+mod trace;
+
+pub use assemble::AssembleError;
+pub use health::{Finding, Health, Severity};
+pub use id_index::IdIndex;
+pub use launch::{Launch, LaunchList, Launches, LoadLaunches};
+pub use link::Link;
+pub use open_markers::OpenMarkers;
+pub use own_tables::{Batches, IntegerBound, OwnTable, OwnTables};
+pub use part::{CallRow, CounterRow, Device, MarkerRow, Nesting, OpRow, Part, SampleRow};
+pub use progress::{Progress, Silent};
+pub use text::{TextColumn, TextId, TextPool};
+pub use trace::{Calls, Counters, Gpu, Markers, OpKind, Ops, Samples, Source, Thread, Trace};
+
+/// Stands in an integer column for a value that the file does not record. SQL shows it as NULL.
+pub const UNKNOWN: i64 = i64::MIN;
+
+/// `value`, unless it is [`UNKNOWN`].
+#[inline]
+pub fn known(value: i64) -> Option<i64> {
+    (value != UNKNOWN).then_some(value)
+}
+
+/// A failure to read more of a file after it was opened. Its message names the file.
+pub type LateError = std::sync::Arc<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,220 @@
+//! The assembled trace. Within a table, all columns have one entry per row.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use arrow::buffer::ScalarBuffer;
+
+use crate::launch::FileLaunches;
+use crate::{Health, LateError, Launches, Link, OwnTables, TextColumn};
+
+/// One run: every file that was given, read as one.
+#[non_exhaustive]
+pub struct Trace {
+    pub sources: Vec<Source>,
+    /// The GPUs that ran ops, by [`Gpu::number`].
+    pub gpus: Vec<Gpu>,
+    pub threads: Vec<Thread>,
+    pub ops: Ops,
+    pub calls: Arc<Calls>,
+    pub markers: Arc<Markers>,
+    pub samples: Arc<Samples>,
+    pub counters: Arc<Counters>,
+    pub health: Health,
+    pub(crate) file_launches: Arc<[FileLaunches]>,
+    pub(crate) launches: OnceLock<Result<Launches, LateError>>,
+}
+
+impl Trace {
+    /// Launch shapes and byte counts. The first call may read the files again.
+    pub fn launches(&self) -> Result<&Launches, LateError> {
+        self.launches
+            .get_or_init(|| Launches::gather(&self.file_launches, &self.ops.id))
+            .as_ref()
+            .map_err(LateError::clone)
+    }
+
+    /// The place in [`Self::gpus`] of the GPU that ran `op`.
+    #[inline]
+    pub fn gpu_of(&self, op: usize) -> usize {
+        self.gpus.partition_point(|gpu| gpu.ops.end <= op)
+    }
+
+    /// The thread that launched `op`, from its call or else its marker.
+    #[inline]
+    pub fn thread_of(&self, op: usize) -> Option<&Thread> {
+        let of_call = self.ops.call[op].row().map(|call| self.calls.thread[call]);
+        let of_marker = || self.ops.marker[op].row().map(|marker| self.markers.thread[marker]);
+        of_call.or_else(of_marker).map(|thread| &self.threads[thread as usize])
+    }
+}
+
+/// One input file.
+#[derive(Clone, Default)]
+pub struct Source {
+    pub path: PathBuf,
+    /// For people: "RPD schema 2", say.
+    pub format: String,
+    /// Its size as stored.
+    pub bytes: u64,
+    /// What the file says about itself. It may be shown in a report, so it holds no secrets.
+    pub metadata: Vec<(String, String)>,
+    /// The file says that its timings are invented.
+    pub synthetic: bool,
+    /// Added to every id of the file to make it unique in the run: zero for the first file, then
+    /// multiples of a power of ten. Set by [`Trace::assemble`].
+    pub id_offset: i64,
+    pub own_tables: Option<Arc<dyn OwnTables>>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gpu {
+    /// The recorded id, unless another device has claimed it.
+    pub number: i64,
+    pub source_id: i64,
+    /// The places in [`Trace::sources`] of the files that recorded it.
+    pub sources: Vec<usize>,
+    pub host: Option<String>,
+    pub model: Option<String>,
+    pub arch: Option<String>,
+    /// The process that used it, where its files name exactly one.
+    pub pid: Option<i64>,
+    /// Its rows of [`Trace::ops`]. Never empty.
+    pub ops: Range<usize>,
+}
+
+/// A host thread. Threads of different files are never the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Thread {
+    pub source: usize,
+    pub pid: Option<i64>,
+    pub tid: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum OpKind {
+    #[default]
+    Kernel,
+    Copy,
+    Fill,
+    Barrier,
+    Other,
+}
+
+impl OpKind {
+    /// In the order of the variants' numbers.
+    pub const ALL: [Self; 5] = [Self::Kernel, Self::Copy, Self::Fill, Self::Barrier, Self::Other];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Copy => "copy",
+            Self::Fill => "fill",
+            Self::Barrier => "barrier",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// GPU operations, ordered by GPU and then by start.
+///
+/// No op ends before it starts, and neither the difference of any two times in the trace nor the
+/// sum of all durations overflows.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ops {
+    pub id: ScalarBuffer<i64>,
+    pub start: ScalarBuffer<i64>,
+    pub end: ScalarBuffer<i64>,
+    /// May be [`crate::UNKNOWN`].
+    pub queue: ScalarBuffer<i64>,
+    pub kind: Vec<OpKind>,
+    /// Every op has a name.
+    pub name: TextColumn,
+    /// The call that launched it.
+    pub call: Vec<Link>,
+    /// The innermost marker that was open on the thread that launched it.
+    pub marker: Vec<Link>,
+}
+
+impl Ops {
+    pub fn rows(&self) -> Range<usize> {
+        0..self.id.len()
+    }
+
+    #[inline]
+    pub fn duration(&self, op: usize) -> i64 {
+        self.end[op] - self.start[op]
+    }
+
+    /// The place of the op's name among the values of [`Self::name`].
+    #[inline]
+    pub fn name_key(&self, op: usize) -> usize {
+        self.name.keys()[op].row().unwrap_or_default()
+    }
+}
+
+/// Host API calls and framework ops, in the files' order. None ends before it starts.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Calls {
+    pub id: ScalarBuffer<i64>,
+    /// Places in [`Trace::threads`].
+    pub thread: Vec<u32>,
+    pub start: ScalarBuffer<i64>,
+    pub end: ScalarBuffer<i64>,
+    pub domain: TextColumn,
+    pub name: TextColumn,
+    pub args: TextColumn,
+}
+
+impl Calls {
+    pub fn rows(&self) -> Range<usize> {
+        0..self.id.len()
+    }
+}
+
+/// Ranges, marks and annotations, in the files' order. None ends before it starts.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Markers {
+    pub id: ScalarBuffer<i64>,
+    /// Places in [`Trace::threads`].
+    pub thread: Vec<u32>,
+    pub start: ScalarBuffer<i64>,
+    pub end: ScalarBuffer<i64>,
+    pub name: TextColumn,
+    /// Never leads round in a circle.
+    pub parent: Vec<Link>,
+    /// Zero for a marker with no parent.
+    pub depth: Vec<u32>,
+}
+
+impl Markers {
+    pub fn rows(&self) -> Range<usize> {
+        0..self.id.len()
+    }
+}
+
+/// Telemetry readings.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Samples {
+    /// A [`Gpu::number`], or the recorded id of a device that ran no ops. May be [`crate::UNKNOWN`].
+    pub gpu: ScalarBuffer<i64>,
+    pub metric: TextColumn,
+    pub time: ScalarBuffer<i64>,
+    pub value: ScalarBuffer<f64>,
+}
+
+/// Hardware counters of dispatches.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Counters {
+    pub op_id: ScalarBuffer<i64>,
+    pub name: TextColumn,
+    pub value: ScalarBuffer<f64>,
+}
