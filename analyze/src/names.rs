@@ -1,0 +1,109 @@
+//! From the name that a profiler recorded to what a person reads: demangled, short and categorised.
+
+mod demangle;
+mod distinct;
+mod rules;
+mod short;
+mod signature;
+mod words;
+
+use std::sync::{Arc, LazyLock};
+
+use rayon::prelude::*;
+use rtl_model::OpKind;
+use serde::Deserialize;
+
+pub use rules::RulesError;
+use rules::{RuleSet, Subject};
+use signature::Signature;
+
+static BUILT_IN: LazyLock<RuleSet> = LazyLock::new(|| {
+    RuleSet::parse(include_str!("../categories.toml")).expect("the built-in rules are valid")
+});
+
+/// What an op's time counts as, when a GPU's time is split into compute and what compute exposes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Compute,
+    Communication,
+    Copy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NameInfo {
+    pub demangled: String,
+    /// Distinct among the names that were described together.
+    pub short: String,
+    /// `other` where no rule matches.
+    pub category: String,
+    pub role: Role,
+}
+
+/// The rules that categorise ops. The default is the built-in set, `categories.toml`.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// In the order in which they are tried.
+    added: Vec<Arc<RuleSet>>,
+}
+
+impl Rules {
+    /// Adds the rules of a TOML file, to be tried before all those already here.
+    pub fn extend(&mut self, toml: &str) -> Result<(), RulesError> {
+        self.added.insert(0, Arc::new(RuleSet::parse(toml)?));
+        Ok(())
+    }
+
+    /// Describes each name, in order. Pass all the names of a trace at once, since a short name
+    /// depends on the names that it must be told apart from.
+    pub fn describe(&self, names: &[(&str, OpKind)]) -> Vec<NameInfo> {
+        let mut described: Vec<_> =
+            names.par_iter().map(|&(name, kind)| self.describe_alone(name, kind)).collect();
+        distinct::tell_apart(names, &mut described);
+        described
+    }
+
+    fn describe_alone(&self, recorded: &str, kind: OpKind) -> NameInfo {
+        let demangled = demangle::demangle(recorded);
+        let signature = Signature::parse(&demangled);
+        let operation = short::operation(&signature);
+        let words = words::of(&[signature.scope, signature.name, operation.map_or("", |o| o.name)]);
+        let subject = Subject { recorded, demangled: &demangled, words: &words };
+        let (category, role) = self.categorise(&subject, kind);
+        let short = short::short_name(&signature, operation);
+        NameInfo { demangled, short, category: category.to_owned(), role }
+    }
+
+    fn categorise(&self, subject: &Subject<'_>, kind: OpKind) -> (&str, Role) {
+        let by_kind = || match kind {
+            OpKind::Copy | OpKind::Fill | OpKind::Barrier => Some(kind.as_str()),
+            OpKind::Kernel | OpKind::Other => None,
+        };
+        let built_in = || by_kind().or_else(|| BUILT_IN.category(subject)).unwrap_or("other");
+        match self.added.iter().find_map(|set| set.category(subject)) {
+            // Renaming a collective must not turn it into compute unasked.
+            Some(category) => (
+                category,
+                self.role(category).or_else(|| self.role(built_in())).unwrap_or_default(),
+            ),
+            None => {
+                let category = built_in();
+                (category, self.role(category).unwrap_or_default())
+            }
+        }
+    }
+
+    fn role(&self, category: &str) -> Option<Role> {
+        let declared = self.added.iter().find_map(|set| set.declared_role(category));
+        declared
+            .or_else(|| BUILT_IN.declared_role(category))
+            .or_else(|| BUILT_IN.has_category(category).then_some(Role::Compute))
+    }
+}
+
+/// The first `bytes` of `text`, or a little less, so as to end between characters.
+fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

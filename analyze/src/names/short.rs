@@ -1,0 +1,164 @@
+//! What a person would call a kernel, before its neighbours are considered.
+
+use super::signature::{Signature, Token, Tokens};
+
+/// In characters.
+pub(super) const WIDTH: usize = 48;
+
+/// Kernels that only run what their template arguments name: part of the kernel's name, and the
+/// label to show before the operation.
+const LAUNCHERS: &[(&str, &str)] = &[
+    ("distribution_elementwise", "random"),
+    ("elementwise_kernel", "elementwise"),
+    ("multi_tensor_apply_kernel", "foreach"),
+    ("trampoline_kernel", "rocprim"),
+    ("k_bin_bcast", "bin_bcast"),
+    ("unary_op_kernel", "unary"),
+    ("unary_gated_op_kernel", "unary_gated"),
+    ("_parallel_launch_", "kokkos"),
+];
+
+/// Prefixes of the names that wrap an operation or describe its data.
+const PLUMBING: &[&str] = &[
+    "AUnaryFunctor",
+    "BUnaryFunctor",
+    "BinaryFunctor",
+    "BinaryOpList",
+    "BinaryOpScalar",
+    "Float8_",
+    "OpaqueType",
+    "ParallelFor",
+    "ParallelReduce",
+    "ParallelScan",
+    "CombinedFunctorReducer",
+    "ReduceOp",
+    "TensorList",
+    "UnaryOpFunctor",
+    "enable_sm",
+    "func_wrapper_t",
+    "gfx",
+    "gpu_index_kernel",
+    "gpu_kernel_impl",
+];
+
+const SCALARS: &[&str] = &[
+    "BFloat16",
+    "Half",
+    "_Float16",
+    "__half",
+    "__hip_bfloat16",
+    "bfloat16_t",
+    "bool",
+    "char",
+    "complex",
+    "const",
+    "double",
+    "false",
+    "float",
+    "int",
+    "long",
+    "short",
+    "signed",
+    "true",
+    "unsigned",
+    "void",
+];
+
+/// Affixes that say only that a function is GPU code.
+const BOILERPLATE: &[&str] =
+    &["_kernel_cuda", "_cuda_kernel", "_kernel_impl", "CUDAKernelImpl", "_cuda_out", "_config"];
+
+/// What a generic kernel runs.
+#[derive(Clone, Copy)]
+pub(super) struct Operation<'a> {
+    label: &'static str,
+    pub(super) name: &'a str,
+    scalar: Option<&'a str>,
+}
+
+pub(super) fn operation<'a>(signature: &Signature<'a>) -> Option<Operation<'a>> {
+    let label = launcher_label(signature)?;
+    let mut tokens = Tokens(signature.arguments);
+    let name = tokens.find_map(|token| match token {
+        Token::Word(word) if names_an_operation(word) => Some(word),
+        _ => None,
+    })?;
+    let scalar = match [tokens.next(), tokens.next(), tokens.next()] {
+        [
+            Some(Token::Open(b'<')),
+            Some(Token::Word(word)),
+            Some(Token::Comma | Token::Close(_)),
+        ] => SCALARS.contains(&word).then_some(word).filter(|_| !label.is_empty()),
+        _ => None,
+    };
+    let name = BOILERPLATE.iter().find_map(|affix| name.strip_suffix(affix)).unwrap_or(name);
+    Some(Operation { label, name: name.strip_prefix("wrapped_").unwrap_or(name), scalar })
+}
+
+fn launcher_label(signature: &Signature<'_>) -> Option<&'static str> {
+    match signature.name {
+        _ if signature.arguments.is_empty() => None,
+        "kentry" => Some(""),
+        "Kernel" | "Kernel2" | "device_kernel" if signature.scope == "cutlass" => Some(""),
+        "reduce_kernel" if signature.scope == "at::native" => Some("reduce"),
+        name => LAUNCHERS.iter().find(|(part, _)| name.contains(part)).map(|&(_, label)| label),
+    }
+}
+
+fn names_an_operation(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && !SCALARS.contains(&word)
+        && !PLUMBING.iter().any(|prefix| word.starts_with(prefix))
+}
+
+pub(super) fn short_name(signature: &Signature<'_>, operation: Option<Operation<'_>>) -> String {
+    let name = match operation {
+        Some(Operation { label: "", name, .. }) => name.to_owned(),
+        Some(Operation { label, name, scalar: None }) => format!("{label} {name}"),
+        Some(Operation { label, name, scalar: Some(scalar) }) => {
+            format!("{label} {name}<{scalar}>")
+        }
+        None => tensile(signature.name).unwrap_or_else(|| plain(signature)),
+    };
+    if name.is_empty() { "(unnamed)".to_owned() } else { fit(&name, WIDTH) }
+}
+
+/// A name such as `kernel` or `run` says nothing without its scope.
+fn plain(signature: &Signature<'_>) -> String {
+    let is_vague = ["kernel", "Kernel", "run", "fill", "apply", "main"].contains(&signature.name);
+    match signature.scope.rsplit("::").next() {
+        Some(scope) if is_vague && scope.ends_with(char::is_alphanumeric) => {
+            format!("{scope}::{}", signature.name)
+        }
+        _ => signature.name.to_owned(),
+    }
+}
+
+/// The layout, the types and the tile of a Tensile kernel, without its hundred tuning parameters.
+fn tensile(name: &str) -> Option<String> {
+    if !name.strip_prefix("Custom_").unwrap_or(name).starts_with("Cijk_") {
+        return None;
+    }
+    let is_tile = |part: &&str| {
+        part.strip_prefix("MT").is_some_and(|size| size.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let tile = name.split('_').find(is_tile)?;
+    let is_problem = |part: &&str| {
+        !is_tile(part) && !["BH", "UserArgs"].contains(part) && !part.starts_with("Bias")
+    };
+    let problem: Vec<_> = name.split('_').take_while(is_problem).take(6).collect();
+    Some(format!("{} {tile}", problem.join("_")))
+}
+
+/// `text` on one line of at most `width` characters. A long one loses its middle, since names
+/// tend to differ at their ends.
+pub(super) fn fit(text: &str, width: usize) -> String {
+    let printable = |c: char| if c.is_control() { ' ' } else { c };
+    let length = text.chars().count();
+    if length <= width {
+        return text.chars().map(printable).collect();
+    }
+    let tail = width / 3;
+    let start = text.chars().take(width - tail - 1);
+    start.chain(['…']).chain(text.chars().skip(length - tail)).map(printable).collect()
+}
