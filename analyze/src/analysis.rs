@@ -1,0 +1,70 @@
+use std::sync::OnceLock;
+
+use rtl_model::{LateError, OpKind, Trace};
+
+use crate::kernel_stats::Kernels;
+use crate::overview::Inventory;
+use crate::phase_stats::Phases;
+use crate::steps::Steps;
+use crate::{
+    CallStat, CopyStat, GpuTime, HealthRow, NameInfo, Overview, PhaseRule, Rules, Utilization,
+};
+
+/// The user's say in how a trace is read.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub rules: Rules,
+    /// Tried in order, before the built-in phases.
+    pub phases: Vec<PhaseRule>,
+}
+
+/// A trace and everything derived from it. Each table is computed when first asked for.
+///
+/// Do not ask for a table from inside a rayon task: the thread that is computing it may steal that
+/// task, and then wait for itself.
+pub struct Analysis {
+    pub(crate) trace: Trace,
+    pub(crate) options: Options,
+    pub(crate) cache: Cache,
+}
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    pub(crate) names: OnceLock<Vec<NameInfo>>,
+    pub(crate) kernels: OnceLock<Kernels>,
+    pub(crate) histograms: OnceLock<Vec<crate::HistogramBin>>,
+    pub(crate) gpu_time: OnceLock<Vec<GpuTime>>,
+    pub(crate) utilization: OnceLock<Vec<Utilization>>,
+    pub(crate) steps: OnceLock<Steps>,
+    pub(crate) phases: OnceLock<Phases>,
+    pub(crate) call_stats: OnceLock<Vec<CallStat>>,
+    pub(crate) copy_stats: OnceLock<Result<Vec<CopyStat>, LateError>>,
+    pub(crate) health: OnceLock<Vec<HealthRow>>,
+    pub(crate) overview: OnceLock<Overview>,
+    pub(crate) inventory: OnceLock<Inventory>,
+}
+
+impl Analysis {
+    pub fn new(trace: Trace, options: Options) -> Self {
+        Self { trace, options, cache: Cache::default() }
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// The short name and category of each op name, by [`rtl_model::Ops::name_key`].
+    pub fn names(&self) -> &[NameInfo] {
+        self.cache.names.get_or_init(|| {
+            let ops = &self.trace.ops;
+            let mut named: Vec<_> = ops.name.values().map(|name| (name, OpKind::Kernel)).collect();
+            for (op, &kind) in ops.kind.iter().enumerate() {
+                if kind != OpKind::Kernel {
+                    named[ops.name_key(op)].1 = kind;
+                }
+            }
+            self.options.rules.describe(&named)
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! Statistics of durations.
+
+use rayon::prelude::*;
+
+/// Describes at least one duration.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Distribution {
+    pub(crate) count: i64,
+    pub(crate) total: i64,
+    pub(crate) min: i64,
+    pub(crate) max: i64,
+    pub(crate) mean: f64,
+    pub(crate) median: f64,
+    pub(crate) p99: f64,
+    /// Of a sample, so there is none for one value.
+    pub(crate) stddev: Option<f64>,
+}
+
+impl Distribution {
+    /// Reorders `values`.
+    pub(crate) fn of(values: &mut [i64]) -> Option<Self> {
+        let first = *values.first()?;
+        let (total, min, max) =
+            values.iter().fold((0_i64, first, first), |(total, min, max), &value| {
+                (total.saturating_add(value), min.min(value), max.max(value))
+            });
+        let count = values.len() as f64;
+        let mean = total as f64 / count;
+        let squares: f64 = values.iter().map(|&value| (value as f64 - mean).powi(2)).sum();
+        Some(Self {
+            count: values.len() as i64,
+            total,
+            min,
+            max,
+            mean,
+            median: percentile(values, 50)?,
+            p99: percentile(values, 99)?,
+            stddev: (values.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
+        })
+    }
+}
+
+/// Interpolates between the two nearest values, as SQLite and NumPy do. Reorders `values`.
+pub(crate) fn percentile(values: &mut [i64], percent: usize) -> Option<f64> {
+    let hundredths = values.len().checked_sub(1)? * percent;
+    let (_, &mut below, above) = values.select_nth_unstable(hundredths / 100);
+    let step = match hundredths % 100 {
+        0 => 0.0,
+        part => (above.iter().min()? - below) as f64 * part as f64 / 100.0,
+    };
+    Some(below as f64 + step)
+}
+
+/// `part` as a percentage of `whole`, if there is any whole.
+pub(crate) fn percent(part: i64, whole: i64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 * 100.0 / whole as f64)
+}
+
+/// The values of rows `0..rows`, sorted into `groups` lists by `entry`, which gives a row's group
+/// and value.
+pub(crate) fn grouped(
+    rows: usize,
+    groups: usize,
+    entry: impl Fn(usize) -> (usize, i64) + Sync,
+) -> Vec<Vec<i64>> {
+    let mut counts = vec![0; groups];
+    (0..rows).for_each(|row| counts[entry(row).0] += 1);
+    let mut lists: Vec<Vec<i64>> = counts.into_iter().map(Vec::with_capacity).collect();
+    for (group, value) in (0..rows).map(entry) {
+        lists[group].push(value);
+    }
+    lists
+}
+
+/// The distribution of each of `lists`, which are reordered.
+pub(crate) fn distributions(lists: &mut [Vec<i64>]) -> Vec<Option<Distribution>> {
+    lists.par_iter_mut().map(|values| Distribution::of(values)).collect()
+}

@@ -1,0 +1,185 @@
+//! Gives each op to the phase marker that it was launched in or, failing any link, ran during.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use rtl_model::{Gpu, Health, Link, OpenMarkers, Severity, Trace};
+
+use super::labels::PhaseRule;
+use super::phase_markers::PhaseMarkers;
+use super::{Method, Segment};
+
+pub(super) struct MarkerAttribution<'trace> {
+    trace: &'trace Trace,
+    phase_markers: PhaseMarkers,
+    /// The phase markers of each thread, as places in their list.
+    open_on_thread: HashMap<u32, OpenMarkers>,
+}
+
+/// Start, end, and place among the phase markers.
+type Span = (i64, i64, usize);
+
+impl<'trace> MarkerAttribution<'trace> {
+    pub(super) fn new(trace: &'trace Trace, rules: &[PhaseRule]) -> Self {
+        let phase_markers = PhaseMarkers::find(&trace.markers, rules);
+        let mut this = Self { trace, phase_markers, open_on_thread: HashMap::default() };
+        let mut spans_of_thread = HashMap::<u32, Vec<Span>>::default();
+        if !trace.calls.id.is_empty() {
+            for (place, found) in this.phase_markers.list.iter().enumerate() {
+                let thread = trace.markers.thread[found.marker];
+                spans_of_thread.entry(thread).or_default().push(this.span(place));
+            }
+        }
+        let open = spans_of_thread
+            .into_iter()
+            .map(|(thread, spans)| (thread, OpenMarkers::new(sorted(spans))));
+        this.open_on_thread = open.collect();
+        this
+    }
+
+    pub(super) fn into_phase_names(self) -> Vec<String> {
+        self.phase_markers.phase_names
+    }
+
+    /// Fills in each GPU's share of the ops with places among its segments, which are returned in
+    /// order of their first ops.
+    pub(super) fn segment(
+        &self,
+        shares: &mut [&mut [Link]],
+        health: &mut Health,
+    ) -> Vec<Vec<Segment>> {
+        let gpus = &self.trace.gpus;
+        for name in &self.phase_markers.unmatched {
+            let detail = format!(
+                "The pattern of --phase {name} matches no marker, so it names no ops. \
+                 `SELECT DISTINCT name FROM markers` lists the markers."
+            );
+            health.record("phase_matches_nothing", Severity::Warning, 1, detail);
+        }
+        if self.phase_markers.list.is_empty() {
+            return vec![Vec::new(); gpus.len()];
+        }
+        let by_launch =
+            gpus.par_iter().zip(&mut *shares).map(|(gpu, share)| self.by_launch(gpu, share));
+        let mut segments: Vec<_> = by_launch.collect();
+
+        let mut has_ops = vec![false; self.phase_markers.list.len()];
+        for marker in segments.iter().flatten().filter_map(|segment| segment.marker.row()) {
+            self.phase_markers.nearest[marker]
+                .row()
+                .into_iter()
+                .for_each(|place| has_ops[place] = true);
+        }
+        (gpus, shares, &mut segments).into_par_iter().for_each(|(gpu, share, segments)| {
+            if !self.has_links(gpu) {
+                *segments = self.by_window(gpu, share, &has_ops);
+            }
+        });
+        let by_window =
+            segments.iter().flatten().filter(|segment| segment.method == Method::Window);
+        health.record(
+            "steps_by_window",
+            Severity::Warning,
+            by_window.count() as u64,
+            "The file does not say which marker launched these ops, so each is given to the marker \
+             during which it started. That is wrong wherever the host ran ahead of the GPU. Record \
+             with a tracer that links kernels to launches, or synchronise before each marker closes.",
+        );
+        segments
+    }
+
+    fn has_links(&self, gpu: &Gpu) -> bool {
+        let ops = &self.trace.ops;
+        gpu.ops.clone().any(|op| ops.call[op].is_some() || ops.marker[op].is_some())
+    }
+
+    fn by_launch(&self, gpu: &Gpu, share: &mut [Link]) -> Vec<Segment> {
+        let Trace { ops, calls, markers, .. } = self.trace;
+        let mut cursor = 0;
+        self.fill(gpu, share, Method::Launch, |op| {
+            let marker = ops.marker[op].row()?;
+            let thread = markers.thread[marker];
+            // Ranges that overlap without nesting hide a phase from the chain of parents.
+            match ops.call[op].row().filter(|&call| calls.thread[call] == thread) {
+                Some(call) => {
+                    self.open_on_thread.get(&thread)?.at(calls.start[call], &mut cursor).row()
+                }
+                None => self.phase_markers.nearest[marker].row(),
+            }
+        })
+    }
+
+    /// Only markers that no op is linked to are candidates: the others have said what is theirs.
+    fn by_window(&self, gpu: &Gpu, share: &mut [Link], has_ops: &[bool]) -> Vec<Segment> {
+        let list = &self.phase_markers.list;
+        let is_candidate = |&place: &usize| {
+            let thread = self.trace.threads[self.trace.markers.thread[list[place].marker] as usize];
+            let other_process = thread.pid.zip(gpu.pid).is_some_and(|(a, b)| a != b);
+            gpu.sources.contains(&thread.source) && !other_process && !has_ops[list[place].owner]
+        };
+        let mut spans =
+            sorted((0..list.len()).filter(is_candidate).map(|place| self.span(place)).collect());
+        // Ranks that share a file each mark the same step, at nearly the same time.
+        spans.dedup_by(|(start, end, next), (_, first_end, first)| {
+            let (next, first) = (&list[list[*next].owner], &list[list[*first].owner]);
+            let same = *start < *first_end
+                && first.is_step
+                && next.is_step
+                && next.label.phase == first.label.phase;
+            if same {
+                *first_end = (*first_end).max(*end);
+            }
+            same
+        });
+        let (open, mut cursor) = (OpenMarkers::new(spans), 0);
+        self.fill(gpu, share, Method::Window, |op| {
+            open.at(self.trace.ops.start[op], &mut cursor).row()
+        })
+    }
+
+    fn fill(
+        &self,
+        gpu: &Gpu,
+        share: &mut [Link],
+        method: Method,
+        mut phase_marker_of: impl FnMut(usize) -> Option<usize>,
+    ) -> Vec<Segment> {
+        let list = &self.phase_markers.list;
+        let mut segments = Vec::new();
+        let mut segment_of_owner = HashMap::default();
+        let mut last = (None, Link::NONE);
+        for (op, slot) in gpu.ops.clone().zip(share) {
+            let place = phase_marker_of(op);
+            if place != last.0 {
+                let segment = place.map(|place| list[place].owner).map(|owner| {
+                    *segment_of_owner.entry(owner).or_insert_with(|| {
+                        let found = &list[owner];
+                        segments.push(Segment {
+                            phase: found.label.phase,
+                            is_step: found.is_step,
+                            batch: found.label.batch,
+                            tokens: found.label.tokens,
+                            marker: Link::to(found.marker),
+                            method,
+                        });
+                        segments.len() - 1
+                    })
+                });
+                last = (place, segment.into());
+            }
+            *slot = last.1;
+        }
+        segments
+    }
+
+    fn span(&self, place: usize) -> Span {
+        let marker = self.phase_markers.list[place].marker;
+        (self.trace.markers.start[marker], self.trace.markers.end[marker], place)
+    }
+}
+
+fn sorted(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
+    spans
+}

@@ -1,0 +1,121 @@
+//! The catalogue: every analysis as a documented table of Arrow columns.
+
+mod row;
+mod trace_tables;
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rtl_model::LateError;
+
+pub use row::Row;
+pub(crate) use row::{Cell, RowField, table};
+
+use crate::Analysis;
+
+/// Every table, in the order in which the manual lists them.
+pub fn tables() -> &'static [Table] {
+    static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
+        vec![
+            trace_tables::ops(),
+            trace_tables::calls(),
+            trace_tables::markers(),
+            Table::of(Analysis::steps),
+            Table::of(Analysis::gpus),
+            trace_tables::samples(),
+            trace_tables::counters(),
+            Table::of(Analysis::health),
+            Table::of(|analysis| std::slice::from_ref(analysis.overview())),
+            Table::of(Analysis::sources),
+            Table::of(Analysis::metadata),
+            Table::of(Analysis::kernel_stats),
+            Table::of(Analysis::kernel_histograms),
+            Table::of(Analysis::category_stats),
+            Table::of(Analysis::gpu_time),
+            Table::of(Analysis::utilization),
+            Table::of(Analysis::phase_stats),
+            Table::of(Analysis::phase_kernels),
+            Table::of(Analysis::phase_categories),
+            Table::of(Analysis::call_stats),
+            Table::try_of(Analysis::copy_stats),
+        ]
+    });
+    &TABLES
+}
+
+type CountRows = Box<dyn Fn(&Analysis) -> Result<usize, LateError> + Send + Sync>;
+type ReadColumn = Box<dyn Fn(&Analysis, Range<usize>) -> Result<ArrayRef, LateError> + Send + Sync>;
+
+pub struct Table {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub columns: Vec<Column>,
+    count: CountRows,
+}
+
+pub struct Column {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// `Int64`, `Float64`, `Boolean` or `Utf8View`.
+    pub data_type: DataType,
+    read: ReadColumn,
+}
+
+impl Table {
+    fn of<R: Row>(rows: fn(&Analysis) -> &[R]) -> Self {
+        Self::try_of(move |analysis| Ok(rows(analysis)))
+    }
+
+    fn try_of<R: Row>(
+        rows: impl Fn(&Analysis) -> Result<&[R], LateError> + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let columns = R::fields().into_iter().map(|field| Column {
+            name: field.name,
+            description: field.description,
+            data_type: field.data_type,
+            read: Box::new(move |analysis, range| Ok((field.read)(&rows(analysis)?[range]))),
+        });
+        Self {
+            name: R::TABLE,
+            description: R::DESCRIPTION.trim(),
+            columns: columns.collect(),
+            count: Box::new(move |analysis| Ok(rows(analysis)?.len())),
+        }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.columns.iter().map(Column::field).collect::<Vec<_>>()))
+    }
+
+    /// Computes the table, if it is derived.
+    pub fn row_count(&self, analysis: &Analysis) -> Result<usize, LateError> {
+        (self.count)(analysis)
+    }
+
+    /// Makes only `columns`, for only `rows`, which must lie within [`Self::row_count`].
+    pub fn read(
+        &self,
+        analysis: &Analysis,
+        columns: &[usize],
+        rows: Range<usize>,
+    ) -> Result<RecordBatch, LateError> {
+        let chosen = || columns.iter().map(|&column| &self.columns[column]);
+        let arrays = chosen().map(|column| (column.read)(analysis, rows.clone()));
+        let arrays = arrays.collect::<Result<_, _>>()?;
+        Ok(batch(chosen().map(Column::field).collect(), arrays, rows.len()))
+    }
+}
+
+impl Column {
+    fn field(&self) -> Field {
+        Field::new(self.name, self.data_type.clone(), true)
+    }
+}
+
+fn batch(fields: Vec<Field>, arrays: Vec<ArrayRef>, rows: usize) -> RecordBatch {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+        .expect("columns have their declared types and one length")
+}

@@ -1,0 +1,236 @@
+//! The big tables, whose columns are made straight from the model, a range of rows at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Float64Array, Int64Array, StringViewArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::DataType;
+use rtl_model::{Launch, Link, OpKind, TextColumn, Thread, Trace, known};
+
+use super::{Column, Table};
+use crate::{Analysis, NameInfo};
+
+pub(super) fn ops() -> Table {
+    let columns = vec![
+        stored(
+            "id",
+            "The file's own id. With several files, `sources.id_offset` is added.",
+            |trace| &trace.ops.id,
+        ),
+        derived("gpu", "See `gpus`.", |trace, op| Some(trace.gpus[trace.gpu_of(op)].number)),
+        derived("queue", "The queue or stream, as recorded.", |trace, op| {
+            known(trace.ops.queue[op])
+        }),
+        derived("pid", "The process that launched it.", |trace, op| {
+            trace
+                .thread_of(op)
+                .and_then(|thread| thread.pid)
+                .or_else(|| trace.gpus[trace.gpu_of(op)].pid)
+        }),
+        labels("kind", "`kernel`, `copy`, `fill`, `barrier` or `other`.", |analysis, rows| {
+            let kinds = StringViewArray::from_iter_values(OpKind::ALL.map(OpKind::as_str));
+            let keys = analysis.trace.ops.kind[rows].iter().map(|&kind| Some(kind as usize));
+            TextColumn::decode(&kinds, keys)
+        }),
+        text("name", "As recorded; the op's type if it has no name.", |trace| &trace.ops.name),
+        of_name("short_name", "A short name, distinct within the trace.", |name| &name.short),
+        of_name(
+            "category",
+            "`gemm`, `attention`, `communication` and so on; `other` if no rule matches.",
+            |name| &name.category,
+        ),
+        stored("start_ns", "Start, on the file's own clock.", |trace| &trace.ops.start),
+        stored("end_ns", "End, on the file's own clock.", |trace| &trace.ops.end),
+        derived("duration_ns", "`end_ns - start_ns`.", |trace, op| Some(trace.ops.duration(op))),
+        derived(
+            "call_id",
+            "The call that launched it. A graph launch has many ops.",
+            |trace, op| id_at(&trace.calls.id, trace.ops.call[op]),
+        ),
+        derived(
+            "marker_id",
+            "The innermost marker that was open on the thread that launched it.",
+            |trace, op| id_at(&trace.markers.id, trace.ops.marker[op]),
+        ),
+        integers("step_id", "See `steps`.", |analysis, rows| {
+            let steps = analysis.step_table();
+            rows.map(|op| steps.step_of(op).map(|step| steps.rows[step].id)).collect()
+        }),
+        labels(
+            "phase",
+            "`prefill`, `decode`, `mixed` or your own; NULL if it belongs to none.",
+            |analysis, rows| {
+                let steps = analysis.step_table();
+                let names = StringViewArray::from_iter_values(&steps.phase_names);
+                TextColumn::decode(&names, rows.map(|op| steps.phase_of(op)))
+            },
+        ),
+        of_launch("grid_x", "Grid size in x, in work-items.", |launch| Some(launch.grid?[0])),
+        of_launch("grid_y", "Grid size in y, in work-items.", |launch| Some(launch.grid?[1])),
+        of_launch("grid_z", "Grid size in z, in work-items.", |launch| Some(launch.grid?[2])),
+        of_launch("workgroup_x", "Workgroup size in x.", |launch| Some(launch.workgroup?[0])),
+        of_launch("workgroup_y", "Workgroup size in y.", |launch| Some(launch.workgroup?[1])),
+        of_launch("workgroup_z", "Workgroup size in z.", |launch| Some(launch.workgroup?[2])),
+        of_launch("bytes", "Bytes copied or filled.", |launch| launch.bytes),
+    ];
+    table("ops", "One row per GPU operation. Markers are never ops.", columns, |trace| {
+        trace.ops.id.len()
+    })
+}
+
+pub(super) fn calls() -> Table {
+    fn thread(trace: &Trace, call: usize) -> Thread {
+        trace.threads[trace.calls.thread[call] as usize]
+    }
+    let columns = vec![
+        stored("id", "What `ops.call_id` refers to.", |trace| &trace.calls.id),
+        derived("pid", "Process.", |trace, call| thread(trace, call).pid),
+        derived("tid", "Thread.", |trace, call| thread(trace, call).tid),
+        text("domain", "The API or framework, such as `hip`.", |trace| &trace.calls.domain),
+        text("name", "The function or op.", |trace| &trace.calls.name),
+        text("args", "Its arguments, as recorded.", |trace| &trace.calls.args),
+        stored("start_ns", "Start, on the file's own clock.", |trace| &trace.calls.start),
+        stored("end_ns", "End, on the file's own clock.", |trace| &trace.calls.end),
+        derived("duration_ns", "`end_ns - start_ns`.", |trace, call| {
+            Some(trace.calls.end[call] - trace.calls.start[call])
+        }),
+    ];
+    table("calls", "One row per host API call or framework op.", columns, |trace| {
+        trace.calls.id.len()
+    })
+}
+
+pub(super) fn markers() -> Table {
+    fn thread(trace: &Trace, marker: usize) -> Thread {
+        trace.threads[trace.markers.thread[marker] as usize]
+    }
+    let columns = vec![
+        stored("id", "What `ops.marker_id` refers to.", |trace| &trace.markers.id),
+        derived("parent_id", "The marker around it.", |trace, marker| {
+            id_at(&trace.markers.id, trace.markers.parent[marker])
+        }),
+        derived("depth", "How many markers are around it.", |trace, marker| {
+            Some(trace.markers.depth[marker].into())
+        }),
+        derived("pid", "Process.", |trace, marker| thread(trace, marker).pid),
+        derived("tid", "Thread.", |trace, marker| thread(trace, marker).tid),
+        text("name", "Its text.", |trace| &trace.markers.name),
+        stored("start_ns", "Start on the host.", |trace| &trace.markers.start),
+        stored("end_ns", "End on the host. Its ops may run much later.", |trace| {
+            &trace.markers.end
+        }),
+        derived("duration_ns", "`end_ns - start_ns`.", |trace, marker| {
+            Some(trace.markers.end[marker] - trace.markers.start[marker])
+        }),
+    ];
+    table("markers", "One row per roctx range, mark or annotation.", columns, |trace| {
+        trace.markers.id.len()
+    })
+}
+
+pub(super) fn samples() -> Table {
+    let columns = vec![
+        derived("gpu", "The device, as the telemetry's source numbers it.", |trace, sample| {
+            known(trace.samples.gpu[sample])
+        }),
+        text("metric", "What was measured.", |trace| &trace.samples.metric),
+        stored("time_ns", "When, on the file's own clock.", |trace| &trace.samples.time),
+        values("The reading.", |trace| &trace.samples.value),
+    ];
+    table("samples", "One row per telemetry reading.", columns, |trace| trace.samples.time.len())
+}
+
+pub(super) fn counters() -> Table {
+    let columns = vec![
+        stored("op_id", "See `ops`.", |trace| &trace.counters.op_id),
+        text("name", "The counter.", |trace| &trace.counters.name),
+        values("Its value for that dispatch.", |trace| &trace.counters.value),
+    ];
+    table("counters", "One row per hardware counter of a dispatch.", columns, |trace| {
+        trace.counters.op_id.len()
+    })
+}
+
+type Text = &'static str;
+
+fn table(name: Text, description: Text, columns: Vec<Column>, count: fn(&Trace) -> usize) -> Table {
+    Table {
+        name,
+        description,
+        columns,
+        count: Box::new(move |analysis| Ok(count(&analysis.trace))),
+    }
+}
+
+fn id_at(ids: &[i64], link: Link) -> Option<i64> {
+    link.row().map(|row| ids[row])
+}
+
+fn integers(
+    name: Text,
+    description: Text,
+    read: impl Fn(&Analysis, Range<usize>) -> Int64Array + Send + Sync + 'static,
+) -> Column {
+    let read = Box::new(move |analysis: &Analysis, rows| Ok(Arc::new(read(analysis, rows)) as _));
+    Column { name, description, data_type: DataType::Int64, read }
+}
+
+fn labels(
+    name: Text,
+    description: Text,
+    read: impl Fn(&Analysis, Range<usize>) -> StringViewArray + Send + Sync + 'static,
+) -> Column {
+    let read = Box::new(move |analysis: &Analysis, rows| Ok(Arc::new(read(analysis, rows)) as _));
+    Column { name, description, data_type: DataType::Utf8View, read }
+}
+
+/// Shares the model's own buffer.
+fn stored(name: Text, description: Text, column: fn(&Trace) -> &ScalarBuffer<i64>) -> Column {
+    integers(name, description, move |analysis, rows| {
+        Int64Array::new(column(&analysis.trace).slice(rows.start, rows.len()), None)
+    })
+}
+
+fn derived(
+    name: Text,
+    description: Text,
+    value: impl Fn(&Trace, usize) -> Option<i64> + Send + Sync + 'static,
+) -> Column {
+    integers(name, description, move |analysis, rows| {
+        rows.map(|row| value(&analysis.trace, row)).collect()
+    })
+}
+
+fn values(description: Text, column: fn(&Trace) -> &ScalarBuffer<f64>) -> Column {
+    let read = Box::new(move |analysis: &Analysis, rows: Range<usize>| {
+        let values = column(&analysis.trace).slice(rows.start, rows.len());
+        Ok(Arc::new(Float64Array::new(values, None)) as _)
+    });
+    Column { name: "value", description, data_type: DataType::Float64, read }
+}
+
+fn text(name: Text, description: Text, column: fn(&Trace) -> &TextColumn) -> Column {
+    labels(name, description, move |analysis, rows| column(&analysis.trace).to_arrow(rows))
+}
+
+fn of_name(name: Text, description: Text, part: fn(&NameInfo) -> &String) -> Column {
+    labels(name, description, move |analysis, rows| {
+        let (names, ops) = (analysis.names(), &analysis.trace.ops);
+        if names.len() > rows.len() {
+            return StringViewArray::from_iter_values(
+                rows.map(|op| part(&names[ops.name_key(op)])),
+            );
+        }
+        let values = StringViewArray::from_iter_values(names.iter().map(part));
+        TextColumn::decode(&values, rows.map(|op| Some(ops.name_key(op))))
+    })
+}
+
+fn of_launch(name: Text, description: Text, value: fn(&Launch) -> Option<i64>) -> Column {
+    let read = Box::new(move |analysis: &Analysis, rows: Range<usize>| {
+        let launches = analysis.trace.launches()?;
+        Ok(Arc::new(rows.map(|op| launches.get(op).and_then(value)).collect::<Int64Array>()) as _)
+    });
+    Column { name, description, data_type: DataType::Int64, read }
+}

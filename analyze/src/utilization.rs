@@ -1,0 +1,116 @@
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rtl_model::{Gpu, Ops};
+
+use crate::intervals::Layers;
+use crate::tables::table;
+use crate::{Analysis, GpuTime, Role};
+
+const SLICES: u64 = 400;
+/// GPUs whose spans lie further apart than this many spans are taken to be on different clocks.
+const MAX_SPREAD: i64 = 4;
+
+table! {
+    /// One row per GPU and slice of time, about 400 slices of one width. A GPU's slices add up to its
+    /// row of `gpu_time`.
+    pub struct Utilization in "utilization" {
+        /// See `gpus`.
+        gpu: i64,
+        /// The slice's distance from the start of the trace, or from the GPU's own first op where the
+        /// GPUs were not recorded at the same time.
+        offset_ns: i64,
+        /// The slice's start, on the file's own clock.
+        start_ns: i64,
+        /// Its end.
+        end_ns: i64,
+        /// As in `gpu_time`, within the slice.
+        busy_ns: i64,
+        /// As in `gpu_time`, within the slice.
+        compute_ns: i64,
+        /// As in `gpu_time`, within the slice.
+        exposed_comm_ns: i64,
+        /// As in `gpu_time`, within the slice.
+        exposed_copy_ns: i64,
+    }
+}
+
+impl Analysis {
+    /// By GPU, then time. A GPU has only the slices that its span touches.
+    pub fn utilization(&self) -> &[Utilization] {
+        self.cache.utilization.get_or_init(|| {
+            let (times, roles, overview) = (self.gpu_time(), self.roles(), self.overview());
+            let longest = times.iter().map(|time| time.end_ns - time.start_ns).max().unwrap_or(0);
+            let together = overview.span_ns.is_some_and(|span| span / MAX_SPREAD <= longest);
+            let span = overview.span_ns.filter(|_| together).unwrap_or(longest);
+            let width = span.unsigned_abs().div_ceil(SLICES).max(1) as i64;
+            let of_gpu = |(gpu, time): (&Gpu, &GpuTime)| {
+                let origin = overview.start_ns.filter(|_| together).unwrap_or(time.start_ns);
+                Slicing { origin, width }.measure(&self.trace.ops, &roles, gpu, time)
+            };
+            self.trace.gpus.par_iter().zip(times).flat_map_iter(of_gpu).collect()
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Slicing {
+    origin: i64,
+    width: i64,
+}
+
+impl Slicing {
+    fn measure(self, ops: &Ops, roles: &[Role], gpu: &Gpu, time: &GpuTime) -> Vec<Utilization> {
+        let slices =
+            self.slice_of(time.start_ns)..=self.slice_of((time.end_ns - 1).max(time.start_ns));
+        let mut covered =
+            [(); 3].map(|()| Coverage { slices: vec![0; slices.end() + 1], current: 0 });
+        let mut layers = Layers::default();
+        for op in gpu.ops.clone() {
+            let fresh = layers.add(roles[ops.name_key(op)], ops.start[op], ops.end[op]);
+            covered.iter_mut().zip(fresh).for_each(|(coverage, fresh)| coverage.add(self, fresh));
+        }
+        let [compute, with_communication, all] = covered.map(|coverage| coverage.slices);
+        let row = |slice: usize| Utilization {
+            gpu: gpu.number,
+            offset_ns: self.start_of(slice) - self.origin,
+            start_ns: self.start_of(slice),
+            end_ns: self.start_of(slice + 1),
+            busy_ns: all[slice],
+            compute_ns: compute[slice],
+            exposed_comm_ns: with_communication[slice] - compute[slice],
+            exposed_copy_ns: all[slice] - with_communication[slice],
+        };
+        slices.map(row).collect()
+    }
+
+    fn slice_of(self, time: i64) -> usize {
+        ((time - self.origin) / self.width) as usize
+    }
+
+    fn start_of(self, slice: usize) -> i64 {
+        self.origin.saturating_add(self.width.saturating_mul(slice as i64))
+    }
+}
+
+/// Disjoint, ascending intervals, spread over slices.
+struct Coverage {
+    slices: Vec<i64>,
+    current: usize,
+}
+
+impl Coverage {
+    #[inline]
+    fn add(&mut self, slicing: Slicing, mut interval: Range<i64>) {
+        while !interval.is_empty() {
+            let slice_end = slicing.start_of(self.current + 1);
+            if interval.start >= slice_end {
+                self.current += 1;
+                continue;
+            }
+            let end = interval.end.min(slice_end);
+            self.slices[self.current] += end - interval.start;
+            interval.start = end;
+        }
+    }
+}
