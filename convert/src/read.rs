@@ -1,0 +1,138 @@
+//! Reads files and folders as one run.
+//!
+//! A new format is a module with a [`Format`], and a line in [`FORMATS`].
+
+mod discover;
+mod error;
+mod input;
+mod meter;
+mod row_index;
+mod rpd;
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use rtl_model::{Part, Progress, Severity, Trace};
+
+use discover::Found;
+use error::Cause;
+pub use error::{ReadError, ReadErrors};
+use input::Input;
+
+/// The first that recognises a file reads it.
+const FORMATS: &[Format] = &[rpd::FORMAT];
+
+struct Format {
+    /// For the message that lists what can be read.
+    name: &'static str,
+    /// Judges by content: [`Input::head`] or [`Input::database`].
+    recognises: fn(&Input) -> bool,
+    /// Gets all the files that it recognised, since several may make one part. The source of a part
+    /// is [`Input::source`] of one of them. See [`each`] for formats with one file to a part.
+    read: for<'run> fn(Vec<Input<'run>>) -> Vec<Result<Part, ReadError>>,
+}
+
+/// A trace, and the inputs that are missing from it.
+#[non_exhaustive]
+pub struct Run {
+    pub trace: Trace,
+    /// Each is also counted in the trace's health, as an error.
+    pub failures: Vec<ReadError>,
+}
+
+/// Reads `paths`, which are files and folders, as one run. Nothing is written to them or beside them.
+///
+/// # Errors
+///
+/// When none of the inputs can be read.
+pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadErrors> {
+    let (found, mut failures) = discover::files(paths);
+    progress.begin("Reading", found.iter().map(|file| file.bytes).sum());
+    let mut parts = Vec::new();
+    for result in read_files(&found, progress) {
+        match result {
+            Ok(part) => parts.push(part),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    failures.extend(folders_without_traces(paths, &found, &parts, &failures));
+    let Some(first) = parts.first().map(|part| part.source.path.clone()) else {
+        return Err(ReadErrors::new(failures));
+    };
+    match Trace::assemble(parts) {
+        Ok(mut trace) => {
+            let causes: Vec<_> = failures.iter().map(ReadError::to_string).collect();
+            let detail = format!("Some inputs are missing from the run. {}", causes.join("; "));
+            trace.health.record("file_unreadable", Severity::Error, causes.len() as u64, detail);
+            Ok(Run { trace, failures })
+        }
+        Err(cause) => {
+            let whole_run = if let [only] = paths { only } else { &first };
+            failures.push(ReadError::new(whole_run, cause.into()));
+            Err(ReadErrors::new(failures))
+        }
+    }
+}
+
+/// The parts and failures of `found`, in its order.
+fn read_files(found: &[Found], progress: &dyn Progress) -> Vec<Result<Part, ReadError>> {
+    let sniffed: Vec<_> = found.par_iter().map(|file| sniff(file, progress)).collect();
+    let mut by_format: Vec<Vec<Input>> = FORMATS.iter().map(|_| Vec::new()).collect();
+    let mut results = Vec::new();
+    for (file, sniffed) in found.iter().zip(sniffed) {
+        match sniffed {
+            Ok((format, input)) => by_format[format].push(input),
+            Err(cause) if file.is_bystander(&cause) => {}
+            Err(cause) => results.push(Err(ReadError::new(&file.path, cause))),
+        }
+    }
+    let formats = FORMATS.par_iter().zip(by_format);
+    results.par_extend(formats.flat_map_iter(|(format, inputs)| (format.read)(inputs)));
+    let places: HashMap<_, _> = found.iter().map(|file| file.path.as_path()).zip(0..).collect();
+    results.sort_by_key(|result| {
+        let path = result.as_ref().map_or_else(ReadError::path, |part| &part.source.path);
+        places.get(path).copied()
+    });
+    results
+}
+
+/// Opens a file, and finds the place of its format.
+fn sniff<'run>(file: &Found, progress: &'run dyn Progress) -> Result<(usize, Input<'run>), Cause> {
+    let input = Input::open(file, progress)?;
+    match FORMATS.iter().position(|format| (format.recognises)(&input)) {
+        Some(format) => Ok((format, input)),
+        None => Err(input.why_unrecognised()),
+    }
+}
+
+/// Reads files side by side, each into a part of its own.
+fn each(
+    inputs: Vec<Input>,
+    read: fn(&mut Input) -> Result<Part, Cause>,
+) -> Vec<Result<Part, ReadError>> {
+    let read =
+        |mut input: Input| read(&mut input).map_err(|cause| ReadError::new(&input.path, cause));
+    inputs.into_par_iter().map(read).collect()
+}
+
+fn folders_without_traces(
+    paths: &[PathBuf],
+    found: &[Found],
+    parts: &[Part],
+    failures: &[ReadError],
+) -> Vec<ReadError> {
+    let read = parts.iter().map(|part| part.source.path.as_path());
+    let outcomes: Vec<_> = read.chain(failures.iter().map(ReadError::path)).collect();
+    let gave_nothing = |folder: &&PathBuf| {
+        let mut within = found.iter().filter(|file| file.is_within(folder));
+        folder.is_dir()
+            && !outcomes.iter().any(|path| path.starts_with(folder))
+            && !within.any(|file| outcomes.contains(&file.path.as_path()))
+    };
+    paths
+        .iter()
+        .filter(gave_nothing)
+        .map(|folder| ReadError::new(folder, Cause::NoTraces))
+        .collect()
+}

@@ -1,0 +1,133 @@
+//! RPD databases: schemas 2 and 3 of rocmProfileData, and rocm-trace-lite's.
+//!
+//! The dialects differ in which tables and columns they have, so those decide how a file is read,
+//! not the version that it claims.
+
+mod api;
+mod launches;
+mod links;
+mod metadata;
+mod op_markers;
+mod ops;
+mod readings;
+mod strings;
+mod tally;
+mod vocabulary;
+
+use std::sync::Arc;
+
+use rtl_model::{Nesting, Part, Progress, Severity, Source};
+
+use super::{Cause, Format, Input, each};
+use crate::sqlite::{self, Column, Database, Definition, FileTables, Table};
+use launches::Conventions;
+use metadata::Metadata;
+use strings::Strings;
+use tally::Tally;
+
+pub(super) const FORMAT: Format = Format {
+    name: "RPD, rocm-trace-lite",
+    recognises: |input| input.database.as_ref().is_some_and(|db| db.table("rocpd_op").is_some()),
+    read: |inputs| each(inputs, read),
+};
+
+/// The file being read.
+#[derive(Clone, Copy)]
+struct File<'read> {
+    database: &'read Database,
+    progress: &'read dyn Progress,
+}
+
+impl File<'_> {
+    fn scan<State: Send>(
+        &self,
+        table: &Table,
+        start: impl Fn(usize) -> State + Sync,
+        visit: impl Fn(&mut State, &sqlite::Row) + Sync,
+    ) -> Result<Vec<State>, sqlite::Error> {
+        self.database.scan(table, self.progress, start, visit)
+    }
+}
+
+fn read(input: &mut Input) -> Result<Part, Cause> {
+    let mut database = input.database.take().ok_or(Cause::Foreign)?;
+    let mut read = read_tables(&database, input);
+    if matches!(read, Err(Cause::Sqlite(sqlite::Error::Changed))) {
+        database = Database::open_copy(input.content()?)?;
+        read = read_tables(&database, input);
+    }
+    let (mut part, conventions) = read?;
+    if database.is_cut() && part.ops.iter().all(Vec::is_empty) {
+        return Err(Cause::NothingLeft);
+    }
+    database.record_cut(&input.path, &mut part.health);
+    part.health.record(
+        "gzip_unverified",
+        Severity::Warning,
+        (input.cut && !database.is_cut()).into(),
+        "A gzip stream ends before its checksum. The database in it is whole, but unverified.",
+    );
+
+    let folder = input.private_folder.clone();
+    let tables = Arc::new(FileTables::new(database, input.path.clone(), folder, holds_id));
+    part.source.own_tables = Some(tables.clone());
+    part.launches = Some(Box::new(move || tables.read(|db| launches::read(db, &conventions))));
+    Ok(part)
+}
+
+fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions), Cause> {
+    let file = File { database, progress: &input.meter };
+    let op_table = required(database, "rocpd_op", &["gpuId", "start", "end"])?;
+    let string_table = required(database, "rocpd_string", &["string"])?;
+    let mut part = Part::default();
+    let mut tally = Tally::default();
+    let metadata = Metadata::read(file)?;
+    let strings = Strings::read(file, string_table, &mut part.text, &mut tally)?;
+    let mut api = api::read(file, &strings, &mut part.text, &mut tally)?;
+    let mut ops = ops::read(file, op_table, &strings, &mut tally)?;
+    links::connect(file, &api, &mut ops, &mut tally)?;
+    part.samples = readings::samples(file, &mut part.text, &mut tally)?;
+    part.counters = readings::counters(file, &strings, &ops.index, &mut tally)?;
+    if op_markers::connect(&mut ops, &mut api.markers, &mut tally) {
+        part.nesting = Nesting::Given;
+    }
+    part.devices = metadata.devices(&ops.gpus, api.only_pid);
+    part.max_id = largest_id(database)?.max(ops.largest_id).max(strings.largest_id);
+    (part.ops, part.calls, part.markers) = (ops.into_rows(), api.calls, api.markers);
+    tally.record(&mut part.health);
+    part.source =
+        Source { synthetic: metadata.is_synthetic(), ..input.source(metadata.dialect(database)) };
+    part.source.metadata = metadata.rows;
+    Ok((part, Conventions::of(&strings)))
+}
+
+fn required<'db>(
+    database: &'db Database,
+    name: &str,
+    columns: &[&str],
+) -> Result<&'db Table, Cause> {
+    let Some(table) = database.table(name) else {
+        let missing =
+            Cause::Invalid(format!("it is not a whole RPD trace: it has no {name} table"));
+        return Err(if database.is_cut() { Cause::NothingLeft } else { missing });
+    };
+    match columns.iter().find(|column| !table.column(column).exists()) {
+        Some(column) => Err(Cause::Invalid(format!("its table {name} has no column {column}"))),
+        None => Ok(table),
+    }
+}
+
+fn id_column(table: &Table) -> Column {
+    table.column("id").or(Column::ROWID)
+}
+
+fn holds_id(column: &Definition) -> bool {
+    let name = column.name.to_ascii_lowercase();
+    column.is_reference || name == "id" || name == "roctxid" || name.ends_with("_id")
+}
+
+/// Of the tables that the reader has no need to scan, only the last page is read.
+fn largest_id(database: &Database) -> Result<i64, sqlite::Error> {
+    let mut ids = database.tables().iter().map(|table| database.last_rowid(table));
+    ids.try_fold(0, |largest, id| Ok(id?.unwrap_or(0).max(largest)))
+}

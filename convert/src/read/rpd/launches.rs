@@ -1,0 +1,215 @@
+//! Launch shapes and byte counts, read when they are first asked for.
+
+use foldhash::HashMap;
+use rtl_model::{Launch, LaunchList, Link, Silent};
+
+use super::strings::Strings;
+use super::vocabulary::Call;
+use super::{File, id_column};
+use crate::read::row_index::RowIndex;
+use crate::sqlite::{Column, Database, Error, Row, Table, Value};
+
+/// What the file's strings show of how its launches were recorded.
+pub(super) struct Conventions {
+    /// The string ids of the calls that take their grid in work-items.
+    work_item_launches: Vec<i64>,
+    graph_launches: Vec<i64>,
+    all_in_work_items: bool,
+}
+
+impl Conventions {
+    pub(super) fn of(strings: &Strings) -> Self {
+        let ids = |wanted| {
+            let named = strings.notable.iter().filter(|&&(_, call)| call == wanted);
+            let mut ids: Vec<_> = named.map(|&(id, _)| id).collect();
+            ids.sort_unstable();
+            ids
+        };
+        Self {
+            work_item_launches: ids(Call::HipWorkItemLaunch),
+            graph_launches: ids(Call::GraphLaunch),
+            all_in_work_items: !ids(Call::RocprofilerOverhead).is_empty(),
+        }
+    }
+}
+
+/// Launches by the id of an op or a call.
+#[derive(Default)]
+struct Collected {
+    list: LaunchList,
+    entries: HashMap<Launch, Link>,
+}
+
+impl Collected {
+    fn entry(&mut self, launch: Launch) -> Link {
+        *self.entries.entry(launch).or_insert_with(|| {
+            self.list.launches.push(launch);
+            Link::to(self.list.launches.len() - 1)
+        })
+    }
+
+    fn add(&mut self, id: i64, launch: Launch) {
+        let entry = self.entry(launch);
+        self.list.of_op.push((id, entry));
+    }
+
+    fn append(&mut self, other: LaunchList) {
+        let entries: Vec<_> = other.launches.into_iter().map(|launch| self.entry(launch)).collect();
+        let moved = |(id, entry): (i64, Link)| Some((id, entries[entry.row()?]));
+        self.list.of_op.extend(other.of_op.into_iter().filter_map(moved));
+    }
+}
+
+pub(super) fn read(database: &Database, conventions: &Conventions) -> Result<LaunchList, Error> {
+    let file = File { database, progress: &Silent };
+    let mut all = Collected::default();
+    if let Some(links) = database.table("rocpd_api_ops") {
+        through_calls(file, links, conventions, &mut all)?;
+    }
+    if let Some(ops) = database.table("rocpd_op") {
+        from_dispatch_text(file, ops, &mut all)?;
+    }
+    Ok(all.list)
+}
+
+/// rocm-trace-lite describes each dispatch in `completionSignal`.
+fn from_dispatch_text(file: File, ops: &Table, all: &mut Collected) -> Result<(), Error> {
+    let (id, signal) = (id_column(ops), ops.column("completionSignal"));
+    if !signal.exists() {
+        return Ok(());
+    }
+    type Parsed = HashMap<Box<[u8]>, Link>;
+    let visit = |(collected, parsed): &mut (Collected, Parsed), row: &Row| {
+        let (Some(id), Value::Text(text @ [_, ..])) = (row.integer(id), row.value(signal)) else {
+            return;
+        };
+        let entry = parsed.get(text).copied().unwrap_or_else(|| {
+            let entry = parse_dispatch(text).map_or(Link::NONE, |launch| collected.entry(launch));
+            parsed.insert(text.into(), entry);
+            entry
+        });
+        collected.list.of_op.push((id, entry));
+    };
+    for (collected, _) in file.scan(ops, |_| Default::default(), visit)? {
+        all.append(collected.list);
+    }
+    Ok(())
+}
+
+/// Reads `hwq=0x7f00 wg=256,1,1 grid=1024,1,1`, whose grid is in work-items.
+fn parse_dispatch(text: &[u8]) -> Option<Launch> {
+    let text = str::from_utf8(text).ok()?;
+    let triple = |key| {
+        let sizes = text.split_whitespace().find_map(|word| word.strip_prefix(key))?.split(',');
+        sizes.map(|size| size.parse().ok()).collect::<Option<Vec<i64>>>()?.try_into().ok()
+    };
+    let launch = Launch { grid: triple("grid="), workgroup: triple("wg="), bytes: None };
+    (launch != Launch::default()).then_some(launch)
+}
+
+/// RPD describes the call, and links that to its ops.
+fn through_calls(
+    file: File,
+    links: &Table,
+    conventions: &Conventions,
+    all: &mut Collected,
+) -> Result<(), Error> {
+    all.append(kernel_calls(file, conventions)?);
+    let kernels = std::mem::take(&mut all.list.of_op);
+    let mut index = RowIndex::default();
+    kernels.iter().for_each(|&(call, _)| index.push(call));
+    let index = RowIndex::join([index]);
+    let mut copies = copy_calls(file)?;
+
+    let (api_id, op_id) = (links.column("api_id"), links.column("op_id"));
+    type Chunk = (Vec<(i64, Link)>, Vec<(i64, i64, Link)>, usize);
+    let visit = |(shapes, of_copies, cursor): &mut Chunk, row: &Row| {
+        let (Some(call), Some(op)) = (row.integer(api_id), row.integer(op_id)) else { return };
+        let shape = index.find(call, cursor).row().map_or(Link::NONE, |row| kernels[row].1);
+        if copies.contains_key(&call) {
+            of_copies.push((call, op, shape));
+        } else if shape.is_some() {
+            shapes.push((op, shape));
+        }
+    };
+    for (shapes, of_copies, _) in file.scan(links, |_| Chunk::default(), visit)? {
+        all.list.of_op.extend(shapes);
+        for (call, op, shape) in of_copies {
+            let shape = shape.row().map(|entry| all.list.launches[entry]).unwrap_or_default();
+            // A copy that was done in several ops counts its bytes once, with the first.
+            all.add(op, Launch { bytes: copies.remove(&call), ..shape });
+        }
+    }
+    Ok(())
+}
+
+fn call_column(table: &Table) -> Column {
+    table.column("api_ptr_id").or(table.column("api_id"))
+}
+
+fn kernel_calls(file: File, conventions: &Conventions) -> Result<LaunchList, Error> {
+    let Some(table) = file.database.table("rocpd_kernelapi") else {
+        return Ok(LaunchList::default());
+    };
+    let in_work_items = calls_named(file, &conventions.work_item_launches)?;
+    let graphs = calls_named(file, &conventions.graph_launches)?;
+    let call = call_column(table);
+    let [grid, workgroup] = ["grid", "workgroup"]
+        .map(|prefix| ["X", "Y", "Z"].map(|axis| table.column(&format!("{prefix}{axis}"))));
+    let visit = |(collected, cursors): &mut (Collected, [usize; 2]), row: &Row| {
+        // One shape cannot stand for all the kernels of a graph.
+        let Some(call) =
+            row.integer(call).filter(|&id| !graphs.find(id, &mut cursors[0]).is_some())
+        else {
+            return;
+        };
+        let (mut grid, workgroup) = (sizes(row, grid), sizes(row, workgroup));
+        if !conventions.all_in_work_items && !in_work_items.find(call, &mut cursors[1]).is_some() {
+            grid = grid.zip(workgroup).and_then(|([x, y, z], [width, height, depth])| {
+                Some([x.checked_mul(width)?, y.checked_mul(height)?, z.checked_mul(depth)?])
+            });
+        }
+        collected.add(call, Launch { grid, workgroup, bytes: None });
+    };
+    let mut all = Collected::default();
+    for (collected, _) in file.scan(table, |_| Default::default(), visit)? {
+        all.append(collected.list);
+    }
+    Ok(all.list)
+}
+
+/// RPD writes zeros where it does not know.
+#[inline]
+fn sizes(row: &Row, columns: [Column; 3]) -> Option<[i64; 3]> {
+    let [x, y, z] = columns.map(|column| row.integer(column).filter(|&size| size > 0));
+    Some([x?, y?, z?])
+}
+
+/// The calls whose name is one of the sorted string ids `names`.
+fn calls_named(file: File, names: &[i64]) -> Result<RowIndex, Error> {
+    let Some(table) = file.database.table("rocpd_api").filter(|_| !names.is_empty()) else {
+        return Ok(RowIndex::default());
+    };
+    let (id, name) = (id_column(table), table.column("apiName_id"));
+    let visit = |calls: &mut RowIndex, row: &Row| {
+        if let (Some(id), Some(name)) = (row.integer(id), row.integer(name))
+            && names.binary_search(&name).is_ok()
+        {
+            calls.push(id);
+        }
+    };
+    Ok(RowIndex::join(file.scan(table, |_| RowIndex::default(), visit)?))
+}
+
+/// The bytes of each call that copies.
+fn copy_calls(file: File) -> Result<HashMap<i64, i64>, Error> {
+    let Some(table) = file.database.table("rocpd_copyapi") else { return Ok(HashMap::default()) };
+    let call = call_column(table);
+    let [size, width, height] = ["size", "width", "height"].map(|name| table.column(name));
+    let visit = |copies: &mut Vec<(i64, i64)>, row: &Row| {
+        let known = |column| row.integer(column).filter(|&size| size > 0);
+        let bytes = known(size).or_else(|| known(width)?.checked_mul(known(height)?));
+        copies.extend(row.integer(call).zip(bytes));
+    };
+    Ok(file.scan(table, |_| Vec::new(), visit)?.into_iter().flatten().collect())
+}

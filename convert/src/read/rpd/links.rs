@@ -1,0 +1,70 @@
+//! `rocpd_api_ops`: which call launched which op.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use rtl_model::Link;
+
+use super::File;
+use super::api::Api;
+use super::ops::Ops;
+use super::tally::{Fault, Tally};
+use crate::sqlite::{Error, Row};
+
+#[derive(Default)]
+struct Chunk {
+    op_cursor: usize,
+    call_cursor: usize,
+    /// The rows of ops that are tied straight to a marker, and of that marker.
+    to_markers: Vec<(usize, Link)>,
+    tally: Tally,
+}
+
+/// An op with several calls gets the last one written.
+pub(super) fn connect(
+    file: File,
+    api: &Api,
+    ops: &mut Ops,
+    tally: &mut Tally,
+) -> Result<(), Error> {
+    let Some(table) = file.database.table("rocpd_api_ops") else { return Ok(()) };
+    if file.database.last_rowid(table)?.is_none() {
+        return Ok(());
+    }
+    let (api_id, op_id) = (table.column("api_id"), table.column("op_id"));
+    // For each op, one more than the row of its call.
+    let calls: Vec<AtomicU32> = (0..ops.index.len()).map(|_| AtomicU32::new(0)).collect();
+    let link = |chunk: &mut Chunk, row: &Row| {
+        let op = ops.index.find(row.integer(op_id)?, &mut chunk.op_cursor).row()?;
+        let api_id = row.integer(api_id)?;
+        if let Some(call) = api.call_index.find(api_id, &mut chunk.call_cursor).row() {
+            calls[op].fetch_max(call as u32 + 1, Relaxed);
+        } else {
+            chunk.to_markers.push((op, Link::to(api.marker_index.find(api_id, &mut 0).row()?)));
+        }
+        Some(())
+    };
+    let visit = |chunk: &mut Chunk, row: &Row| {
+        if link(chunk, row).is_none() {
+            chunk.tally.count(Fault::DanglingLink);
+        }
+    };
+    let links = file.scan(table, |_| Chunk::default(), visit)?;
+
+    let mut rows = 0;
+    let sizes = ops.chunks.iter().map(|chunk| chunk.ops.len());
+    let firsts: Vec<_> = sizes.map(|size| (rows, rows += size).0).collect();
+    ops.chunks.par_iter_mut().zip(&firsts).for_each(|(chunk, &first)| {
+        for (op, call) in chunk.ops.iter_mut().zip(&calls[first..]) {
+            op.call = (call.load(Relaxed) as usize).checked_sub(1).into();
+        }
+    });
+    for links in links {
+        tally.add(&links.tally);
+        for (op, marker) in links.to_markers {
+            let chunk = firsts.partition_point(|&first| first <= op) - 1;
+            ops.chunks[chunk].ops[op - firsts[chunk]].marker = marker;
+        }
+    }
+    Ok(())
+}

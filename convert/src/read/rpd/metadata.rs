@@ -1,0 +1,59 @@
+//! `rocpd_metadata`: what a file says about itself.
+
+use std::collections::BTreeSet;
+
+use rtl_model::Device;
+
+use super::File;
+use crate::sqlite::{Database, Error, Row};
+
+pub(super) struct Metadata {
+    pub(super) rows: Vec<(String, String)>,
+}
+
+impl Metadata {
+    pub(super) fn read(file: File) -> Result<Self, Error> {
+        let Some(table) = file.database.table("rocpd_metadata") else {
+            return Ok(Self { rows: Vec::new() });
+        };
+        let (tag, value) = (table.column("tag"), table.column("value"));
+        let visit = |rows: &mut Vec<_>, row: &Row| {
+            let text = |column| row.value(column).text().unwrap_or_default().into_owned();
+            rows.push((text(tag), text(value)));
+        };
+        Ok(Self { rows: file.scan(table, |_| Vec::new(), visit)?.concat() })
+    }
+
+    fn values(&self, wanted: &'static str) -> impl Iterator<Item = &str> {
+        self.rows.iter().filter(move |(tag, _)| tag == wanted).map(|(_, value)| value.trim())
+    }
+
+    pub(super) fn is_synthetic(&self) -> bool {
+        self.values("synthetic").any(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    pub(super) fn dialect(&self, database: &Database) -> String {
+        match self.values("schema_version").next() {
+            Some(version) => format!("RPD schema {version}"),
+            None if database.table("rocpd_ustring").is_some() => "RPD schema 3".into(),
+            None => "rocm-trace-lite".into(),
+        }
+    }
+
+    /// `caller` is the process that made all of the file's calls, if one did.
+    pub(super) fn devices(&self, gpus: &BTreeSet<i32>, caller: Option<i64>) -> Vec<Device> {
+        // rocm-trace-lite writes a row for each process, and its merge keeps the calls of only one.
+        let pids: BTreeSet<i64> = self.values("pid").filter_map(|pid| pid.parse().ok()).collect();
+        let pid = if pids.len() > 1 { None } else { pids.first().copied().or(caller) };
+        // A file of several nodes adds a multiple of the stride to each node's GPU ids.
+        let stride = self.values("gpu_stride").find_map(|stride| stride.parse::<i32>().ok());
+        let stride = stride.filter(|&stride| stride > 0 && gpus.last() >= Some(&stride));
+        let device = |&gpu: &i32| Device {
+            source_id: gpu,
+            host: stride.map(|stride| format!("node {}", gpu / stride)),
+            pid,
+            ..Device::default()
+        };
+        gpus.iter().map(device).collect()
+    }
+}

@@ -1,0 +1,132 @@
+//! `rocpd_op`: GPU ops, and rocm-trace-lite's markers.
+
+use std::collections::BTreeSet;
+
+use rtl_model::{Link, MarkerRow, OpKind, OpRow, UNKNOWN};
+
+use super::strings::Strings;
+use super::tally::{Fault, Tally};
+use super::vocabulary::Call;
+use super::{File, id_column};
+use crate::read::row_index::RowIndex;
+use crate::sqlite::{Column, Error, Row, Table};
+
+pub(super) struct Ops {
+    pub(super) chunks: Vec<Chunk>,
+    pub(super) index: RowIndex,
+    pub(super) gpus: BTreeSet<i32>,
+    pub(super) has_roctx_ids: bool,
+    /// Of ops, markers and their `roctxId`s.
+    pub(super) largest_id: i64,
+}
+
+#[derive(Default)]
+pub(super) struct Chunk {
+    pub(super) ops: Vec<OpRow>,
+    /// The `roctxId` of the ops, stored where it changes: that row, and the id from there on.
+    pub(super) op_roctx_ids: Vec<(usize, i64)>,
+    pub(super) markers: Vec<MarkerRow>,
+    pub(super) marker_roctx_ids: Vec<i64>,
+    last_roctx_id: i64,
+    largest_id: i64,
+    index: RowIndex,
+    gpus: BTreeSet<i32>,
+    /// The same, a bit each, for ids below 64.
+    low_gpus: u64,
+    string_cursor: usize,
+    tally: Tally,
+}
+
+impl Ops {
+    pub(super) fn into_rows(self) -> Vec<Vec<OpRow>> {
+        self.chunks.into_iter().map(|chunk| chunk.ops).collect()
+    }
+}
+
+struct Reader<'read> {
+    id: Column,
+    gpu: Column,
+    queue: Column,
+    start: Column,
+    end: Column,
+    name: Column,
+    op_type: Column,
+    roctx_id: Column,
+    strings: &'read Strings,
+}
+
+pub(super) fn read(
+    file: File,
+    table: &Table,
+    strings: &Strings,
+    tally: &mut Tally,
+) -> Result<Ops, Error> {
+    let reader = Reader {
+        id: id_column(table),
+        gpu: table.column("gpuId"),
+        queue: table.column("queueId"),
+        start: table.column("start"),
+        end: table.column("end"),
+        name: table.column("description_id"),
+        op_type: table.column("opType_id"),
+        roctx_id: table.column("roctxId"),
+        strings,
+    };
+    let start = |rows| Chunk { ops: Vec::with_capacity(rows), ..Chunk::default() };
+    let mut chunks = file.scan(table, start, |chunk, row| reader.add(chunk, row))?;
+    let mut index = RowIndex::join(chunks.iter_mut().map(|chunk| std::mem::take(&mut chunk.index)));
+    tally.count_many(Fault::DuplicateId, index.drop_repeats());
+    let mut gpus = BTreeSet::new();
+    for chunk in &chunks {
+        tally.add(&chunk.tally);
+        gpus.extend((0..64).filter(|gpu| chunk.low_gpus >> gpu & 1 == 1));
+        gpus.extend(&chunk.gpus);
+    }
+    let largest_id = chunks.iter().map(|chunk| chunk.largest_id).max().unwrap_or(0);
+    Ok(Ops { chunks, index, gpus, has_roctx_ids: reader.roctx_id.exists(), largest_id })
+}
+
+impl Reader<'_> {
+    #[inline(always)]
+    fn add(&self, chunk: &mut Chunk, row: &Row) {
+        let Chunk { string_cursor, tally, .. } = chunk;
+        let (Some(id), Some(start), Some(end)) =
+            (row.integer(self.id), row.integer(self.start), row.integer(self.end))
+        else {
+            return tally.count(Fault::UnusableRow);
+        };
+        let gpu = row.integer(self.gpu).and_then(|gpu| i32::try_from(gpu).ok());
+        let name = self.strings.get(row, self.name, string_cursor, tally);
+        let op_type = self.strings.get(row, self.op_type, string_cursor, tally);
+        let roctx_id = row.integer(self.roctx_id).unwrap_or(0);
+        chunk.largest_id = chunk.largest_id.max(id).max(roctx_id);
+        if op_type.as_call == Call::Marker || (gpu == Some(-1) && !op_type.text.is_some()) {
+            let (pid, tid, parent) = (UNKNOWN, UNKNOWN, Link::NONE);
+            chunk.markers.push(MarkerRow { id, pid, tid, start, end, name: name.text, parent });
+            return chunk.marker_roctx_ids.push(roctx_id);
+        }
+        let gpu = match gpu {
+            Some(gpu @ 0..) => gpu,
+            Some(_) => return tally.count(Fault::OpWithoutGpu),
+            None => return tally.count(Fault::UnusableRow),
+        };
+        let queue = tally.optional(row, self.queue);
+        if gpu < 64 {
+            chunk.low_gpus |= 1 << gpu;
+        } else {
+            chunk.gpus.insert(gpu);
+        }
+        if roctx_id != chunk.last_roctx_id {
+            chunk.last_roctx_id = roctx_id;
+            chunk.op_roctx_ids.push((chunk.ops.len(), roctx_id));
+        }
+        let kind = match op_type.as_op_type {
+            OpKind::Kernel => name.as_kernel,
+            kind => kind,
+        };
+        let name = if name.text.is_some() { name.text } else { op_type.text };
+        let (call, marker) = (Link::NONE, Link::NONE);
+        chunk.index.push(id);
+        chunk.ops.push(OpRow { id, start, end, queue, gpu, name, call, marker, kind });
+    }
+}
