@@ -5,6 +5,7 @@ mod distinct;
 mod rules;
 mod short;
 mod signature;
+mod vetting;
 mod words;
 
 use std::sync::{Arc, LazyLock};

@@ -16,7 +16,10 @@ const MOST_NAMESAKES: usize = 1024;
 const SAMPLE: usize = 24;
 const MOST_DETAILS: usize = 2048;
 const MOST_TAGS: usize = 3;
-const TAG_WIDTH: usize = 22;
+/// In characters, with the brackets.
+const TAGS_WIDTH: usize = 30;
+/// A little more than usual, since cutting the name to make room for its tags reads badly.
+const TAGGED_WIDTH: usize = WIDTH + 4;
 
 struct Namesake<'a> {
     recorded: &'a str,
@@ -30,21 +33,33 @@ struct Detail<'a> {
 }
 
 pub(super) fn tell_apart(names: &[(&str, OpKind)], described: &mut [NameInfo]) {
-    rename_namesakes(names, described, |short, group| {
+    let by_difference = |short: &str, group: &[Namesake<'_>]| {
         with_arguments(short, group).unwrap_or_else(|| with_details(short, group))
-    });
-    // What is left has no difference that fits, or has just come to equal another name. Each
-    // round lengthens the names that still clash, with another hash.
-    for round in 0.. {
-        let with_hashes = |short: &str, group: &[Namesake<'_>]| {
-            let digits = if round == 0 && group.len() < 32 { 4 } else { 8 };
-            let stem = fit(short, WIDTH - digits - 2);
-            let hash =
-                |member: &Namesake<'_>| hash(round, member.recorded.bytes()) >> (64 - 4 * digits);
-            group.iter().map(|member| format!("{stem} #{:0digits$x}", hash(member))).collect()
-        };
-        if !rename_namesakes(names, described, with_hashes) {
-            break;
+    };
+    let by_hash = |short: &str, group: &[Namesake<'_>]| {
+        let digits = if group.len() < 32 { 4 } else { 8 };
+        group.iter().map(|member| with_hash(short, member.recorded, 0, digits)).collect()
+    };
+    // What still clashes has no difference that fits, or has just come to equal another name.
+    if rename_namesakes(names, described, by_difference)
+        && rename_namesakes(names, described, by_hash)
+    {
+        settle_collisions(names, described);
+    }
+}
+
+fn with_hash(short: &str, recorded: &str, seed: u64, digits: usize) -> String {
+    let hash = hash(seed, recorded.bytes()) >> (64 - 4 * digits);
+    format!("{} #{hash:0digits$x}", fit(short, TAGGED_WIDTH - digits - 2))
+}
+
+fn settle_collisions(names: &[(&str, OpKind)], described: &mut [NameInfo]) {
+    let mut owners = HashMap::default();
+    for (&(recorded, _), info) in names.iter().zip(described) {
+        let mut seed = 0;
+        while *owners.entry(info.short.clone()).or_insert(recorded) != recorded {
+            seed += 1;
+            info.short = with_hash(&info.short, recorded, seed, 8);
         }
     }
 }
@@ -115,14 +130,30 @@ fn with_details(short: &str, group: &[Namesake<'_>]) -> Vec<String> {
         let details: Vec<_> = group.iter().map(details).collect();
         split(&details, (0..group.len()).collect(), MOST_TAGS, &mut tags);
     }
-    let tagged = |tags: Vec<&str>| {
-        if tags.is_empty() {
-            return short.to_owned();
-        }
-        let tags = fit(&tags.join(" "), TAG_WIDTH.max(WIDTH.saturating_sub(short.len() + 3)));
-        format!("{} [{tags}]", fit(short, WIDTH + 5 - tags.chars().count()))
-    };
-    tags.into_iter().map(tagged).collect()
+    let shorts: Vec<_> = tags.into_iter().map(|tags| tagged(short, tags)).collect();
+    let mut counts: HashMap<&str, usize> = HashMap::default();
+    shorts.iter().for_each(|short| *counts.entry(short).or_default() += 1);
+    // Tags that do not suffice would only crowd out the hash.
+    shorts
+        .iter()
+        .map(|tagged| if counts[&**tagged] == 1 { tagged } else { short }.to_owned())
+        .collect()
+}
+
+fn tagged(short: &str, mut tags: Vec<&str>) -> String {
+    tags.retain(|&tag| tag.len() < 4 || !short.split([' ', '<', '>']).any(|word| word == tag));
+    if tags.is_empty() {
+        return short.to_owned();
+    }
+    let tags: Vec<_> = tags.into_iter().map(without_boilerplate).collect();
+    let tags = format!("[{}]", fit(&tags.join(" "), TAGS_WIDTH - 2));
+    format!("{} {tags}", fit(short, TAGGED_WIDTH - 1 - tags.chars().count()))
+}
+
+fn without_boilerplate(tag: &str) -> &str {
+    let prefixes = ["gpu_kernel_impl_", "gpu_kernel_"];
+    let rest = prefixes.iter().find_map(|prefix| tag.strip_prefix(prefix));
+    rest.or(tag.strip_suffix("Functor")).filter(|rest| !rest.is_empty()).unwrap_or(tag)
 }
 
 /// Tags `members` with their most telling detail, then those that are still alike with the next.
@@ -173,9 +204,10 @@ fn most_telling(details: &[Vec<Detail<'_>>], members: &[usize]) -> Option<u64> {
 fn details<'a>(member: &Namesake<'a>) -> Vec<Detail<'a>> {
     let signature = Signature::parse(member.demangled);
     let mut details = Vec::new();
-    push_name_parts(&mut details, 1, signature.name.split('_'));
+    push_name(&mut details, 1, signature.name);
     push_list(&mut details, 2, signature.arguments);
-    push_name_parts(&mut details, 3, signature.scope.rsplit("::"));
+    let scopes = signature.scope.rsplit("::").filter(|scope| !scope.is_empty()).take(MOST_DETAILS);
+    details.extend(scopes.zip(0..).map(|(text, depth)| Detail { place: (3 << 32) + depth, text }));
     push_list(&mut details, 4, signature.parameters);
     if member.recorded.starts_with("_Z") {
         details.push(Detail { place: 5, text: "mangled" });
@@ -187,13 +219,9 @@ fn details<'a>(member: &Namesake<'a>) -> Vec<Detail<'a>> {
 }
 
 /// A part is placed by its letters, so that Tensile's `GSU1` meets `GSU4` wherever each stands.
-fn push_name_parts<'a>(
-    details: &mut Vec<Detail<'a>>,
-    seed: u64,
-    parts: impl Iterator<Item = &'a str>,
-) {
+fn push_name<'a>(details: &mut Vec<Detail<'a>>, seed: u64, name: &'a str) {
     let mut repeats: HashMap<u64, u64> = HashMap::default();
-    for text in parts.filter(|part| !part.is_empty()).take(MOST_DETAILS) {
+    for text in name.split('_').filter(|part| !part.is_empty()).take(MOST_DETAILS) {
         let letters = hash(seed, text.bytes().filter(|byte| !byte.is_ascii_digit()));
         let repeat = repeats.entry(letters).or_default();
         *repeat += 1;
@@ -209,7 +237,7 @@ fn push_list<'a>(details: &mut Vec<Detail<'a>>, seed: u64, list: &'a str) {
     for token in Tokens(list).take(4 * MOST_DETAILS) {
         match token {
             Token::Word(text) => {
-                if text != "const" {
+                if text != "const" && text != "void" {
                     details.push(Detail { place, text });
                     place = step(place, b' ');
                 }

@@ -65,8 +65,15 @@ const SCALARS: &[&str] = &[
 ];
 
 /// Affixes that say only that a function is GPU code.
-const BOILERPLATE: &[&str] =
-    &["_kernel_cuda", "_cuda_kernel", "_kernel_impl", "CUDAKernelImpl", "_cuda_out", "_config"];
+const BOILERPLATE: &[&str] = &[
+    "_kernel_cuda",
+    "_cuda_kernel",
+    "_kernel_impl",
+    "CUDAKernelImpl",
+    "_cuda_out",
+    "_config",
+    "_kernel",
+];
 
 /// What a generic kernel runs.
 #[derive(Clone, Copy)]
@@ -92,7 +99,14 @@ pub(super) fn operation<'a>(signature: &Signature<'a>) -> Option<Operation<'a>> 
         _ => None,
     };
     let name = BOILERPLATE.iter().find_map(|affix| name.strip_suffix(affix)).unwrap_or(name);
-    Some(Operation { label, name: name.strip_prefix("wrapped_").unwrap_or(name), scalar })
+    Some(Operation {
+        label,
+        name: ["wrapped_", "launch_"]
+            .iter()
+            .find_map(|affix| name.strip_prefix(affix))
+            .unwrap_or(name),
+        scalar,
+    })
 }
 
 fn launcher_label(signature: &Signature<'_>) -> Option<&'static str> {
@@ -118,7 +132,9 @@ pub(super) fn short_name(signature: &Signature<'_>, operation: Option<Operation<
         Some(Operation { label, name, scalar: Some(scalar) }) => {
             format!("{label} {name}<{scalar}>")
         }
-        None => tensile(signature.name).unwrap_or_else(|| plain(signature)),
+        None => tensile(signature.name)
+            .or_else(|| implicit_gemm(signature.name))
+            .unwrap_or_else(|| plain(signature)),
     };
     if name.is_empty() { "(unnamed)".to_owned() } else { fit(&name, WIDTH) }
 }
@@ -150,15 +166,31 @@ fn tensile(name: &str) -> Option<String> {
     Some(format!("{} {tile}", problem.join("_")))
 }
 
+/// The direction, the layout, the type and the tile of one of MIOpen's convolutions.
+fn implicit_gemm(name: &str) -> Option<String> {
+    let mut parts = name.strip_prefix("igemm_")?.split('_');
+    let (direction, _generator) = (parts.next()?, parts.next()?);
+    let (layout, scalar) = (parts.next()?, parts.next()?);
+    let tile = parts.find(|part| part.starts_with("bt"))?;
+    Some(format!("igemm_{direction}_{layout}_{scalar} {tile}"))
+}
+
 /// `text` on one line of at most `width` characters. A long one loses its middle, since names
 /// tend to differ at their ends.
 pub(super) fn fit(text: &str, width: usize) -> String {
-    let printable = |c: char| if c.is_control() { ' ' } else { c };
-    let length = text.chars().count();
-    if length <= width {
-        return text.chars().map(printable).collect();
+    let text = text.replace(char::is_control, " ");
+    if text.len() <= width {
+        return text;
     }
-    let tail = width / 3;
-    let start = text.chars().take(width - tail - 1);
-    start.chain(['…']).chain(text.chars().skip(length - tail)).map(printable).collect()
+    let starts: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+    if starts.len() <= width {
+        return text;
+    }
+    let tail = width * 2 / 5;
+    let (start, end) = (&text[..starts[width - tail - 1]], &text[starts[starts.len() - tail]..]);
+    // Cut between words, where that costs only a few more characters.
+    let start =
+        start.rsplit_once('_').filter(|(_, cut)| cut.len() < 7).map_or(start, |(kept, _)| kept);
+    let end = end.split_once('_').filter(|(cut, _)| cut.len() < 7).map_or(end, |(_, kept)| kept);
+    format!("{start}…{end}")
 }

@@ -35,7 +35,7 @@ impl<'a> Signature<'a> {
                 b'(' if text[at..].starts_with(ANONYMOUS) => at += ANONYMOUS.len() - 1,
                 open @ (b'<' | b'(') => {
                     let inner = &text[at + 1..];
-                    let length = closing(inner, b'>').unwrap_or(inner.len());
+                    let length = closing(inner).unwrap_or(inner.len());
                     name_end.get_or_insert(at);
                     at += length + 1;
                     if open == b'<' {
@@ -65,12 +65,12 @@ impl<'a> Signature<'a> {
     }
 }
 
-pub(super) fn is_identifier(byte: u8) -> bool {
+fn is_identifier(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
 }
 
-/// The place of the first `stop`, or closing bracket, that is outside all brackets opened in `text`.
-pub(super) fn closing(text: &str, stop: u8) -> Option<usize> {
+/// The place of the first closing bracket that was not opened in `text`.
+fn closing(text: &str) -> Option<usize> {
     let (mut angles, mut rounds) = (0_usize, 0_usize);
     for (at, byte) in text.bytes().enumerate() {
         match byte {
@@ -81,7 +81,7 @@ pub(super) fn closing(text: &str, stop: u8) -> Option<usize> {
             _ if rounds > 0 => {}
             b'<' => angles += 1,
             b'>' if angles > 0 => angles -= 1,
-            _ if angles == 0 && (byte == stop || byte == b'>') => return Some(at),
+            b'>' => return Some(at),
             _ => {}
         }
     }
