@@ -1,1 +1,53 @@
-fn main() {}
+//! The `rtl` command line. Only this crate prints.
+
+mod commands;
+mod input;
+mod messages;
+mod progress;
+mod render;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// It backs large columns with huge pages, which halves the time to load a big trace.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Find out where the GPU time went in AMD GPU traces.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = "No trace at hand? Try `rtl demo --open`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Wrong usage that shows only once the arguments are parsed. It exits with status 2, as clap does.
+#[derive(Debug)]
+pub(crate) struct UsageError(pub(crate) String);
+
+impl std::fmt::Display for UsageError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Err(error) if !is_closed_pipe(&error) => {
+            messages::error(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+        _ if messages::had_error() => ExitCode::FAILURE,
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Whoever reads the output, `head` say, has seen enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -42,6 +42,7 @@ pub(crate) struct Cache {
     pub(crate) copy_stats: OnceLock<Result<Vec<CopyStat>, LateError>>,
     pub(crate) health: OnceLock<Vec<HealthRow>>,
     pub(crate) overview: OnceLock<Overview>,
+    pub(crate) source_tables: OnceLock<Vec<crate::SourceTable>>,
     pub(crate) inventory: OnceLock<Inventory>,
 }
 

@@ -29,6 +29,7 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::health),
             Table::of(|analysis| std::slice::from_ref(analysis.overview())),
             Table::of(Analysis::sources),
+            Table::of(Analysis::source_tables),
             Table::of(Analysis::metadata),
             Table::of(Analysis::kernel_stats),
             Table::of(Analysis::kernel_histograms),

@@ -1,10 +1,12 @@
 //! All knowledge of file formats: readers that fill the model, and writers that empty it.
 
 mod demo;
+mod output;
 mod read;
 mod sqlite;
 
 pub use demo::{DemoError, write_demo};
+pub use output::{Output, OutputError};
 pub use read::{ReadError, ReadErrors, Run, read};
 
 /// A temporary folder that only its owner can enter, and that is removed when dropped.

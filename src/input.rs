@@ -1,0 +1,97 @@
+//! The arguments that every command which reads traces shares, and the reading itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use rtl_analyze::{Analysis, Options, PhaseRule};
+
+use crate::messages;
+use crate::progress::Bar;
+
+#[derive(clap::Args)]
+pub(crate) struct Input {
+    /// Trace files or folders, read as one run
+    #[arg(required = true, value_name = "TRACE")]
+    pub(crate) traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+impl Input {
+    pub(crate) fn load(&self) -> Result<Analysis> {
+        self.reading.load(&self.traces)
+    }
+}
+
+/// How traces are read, for commands that take them in a way of their own.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Reading the trace")]
+pub(crate) struct Reading {
+    /// Count markers that match REGEX as steps of the phase NAME; may be repeated
+    #[arg(long = "phase", value_name = "NAME=REGEX")]
+    phases: Vec<PhaseRule>,
+    /// A TOML file of kernel categories, tried before the built-in ones; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+}
+
+impl Reading {
+    /// An input that cannot be read is reported and fails the command, but the others are analysed.
+    pub(crate) fn load(&self, traces: &[PathBuf]) -> Result<Analysis> {
+        let options = self.options()?;
+        let read = rtl_convert::read(traces, &Bar::new());
+        let run = read.map_err(|errors| {
+            let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();
+            let last = errors.pop().unwrap_or_else(|| anyhow!("no trace was given"));
+            errors.iter().for_each(|error| messages::error(format_args!("{error:#}")));
+            last
+        })?;
+        for failure in run.failures {
+            messages::error(format_args!("{:#}", anyhow::Error::from(failure)));
+        }
+        messages::reading_health(&run.trace.health);
+        let analysis = Analysis::new(run.trace, options);
+        if analysis.trace().gpus.is_empty() {
+            messages::analysis_health(analysis.health());
+        }
+        Ok(analysis)
+    }
+
+    fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        options.phases.clone_from(&self.phases);
+        // Each file goes in front of those before it, and the first one named should come first.
+        for path in self.rules.iter().rev() {
+            let context = || format!("cannot use the rules in {}", path.display());
+            options.rules.extend(&read_text(path).with_context(context)?).with_context(context)?;
+        }
+        Ok(options)
+    }
+}
+
+/// The files that `analysis` was read from, which no output may replace.
+pub(crate) fn source_paths(analysis: &Analysis) -> impl Iterator<Item = &Path> {
+    analysis.trace().sources.iter().map(|source| source.path.as_path())
+}
+
+/// Reads a file that a person saved: UTF-8 or UTF-16, with or without a byte-order mark.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    decode_text(fs::read(path)?)
+}
+
+pub(crate) fn decode_text(bytes: Vec<u8>) -> Result<String> {
+    let unit: Option<fn([u8; 2]) -> u16> = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=0xff, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0xff, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    };
+    let text = match unit {
+        Some(unit) => {
+            let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+            String::from_utf16(&units).context("it is not valid UTF-16")?
+        }
+        None => String::from_utf8(bytes).context("it is not valid UTF-8")?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

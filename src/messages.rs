@@ -1,0 +1,63 @@
+//! Everything that goes to stderr, but for progress.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anstyle::{AnsiColor, Style};
+use rtl_analyze::{HealthRow, units};
+use rtl_model::{Health, Severity};
+
+use crate::render::printable;
+
+static HAD_ERROR: AtomicBool = AtomicBool::new(false);
+static CODES_SHOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+
+/// The command may go on, but will exit with status 1.
+pub(crate) fn error(message: impl Display) {
+    HAD_ERROR.store(true, Ordering::Relaxed);
+    say("error", AnsiColor::Red, message);
+}
+
+pub(crate) fn warning(message: impl Display) {
+    say("warning", AnsiColor::Yellow, message);
+}
+
+pub(crate) fn had_error() -> bool {
+    HAD_ERROR.load(Ordering::Relaxed)
+}
+
+/// Warns of what went wrong in reading a trace.
+pub(crate) fn reading_health(health: &Health) {
+    for finding in health.findings().iter().filter(|finding| finding.severity > Severity::Info) {
+        finding_once(finding.code, finding.occurrences as i64, &finding.detail);
+    }
+}
+
+/// Warns of what the analyses found besides.
+pub(crate) fn analysis_health(rows: &[HealthRow]) {
+    for row in rows.iter().filter(|row| row.severity != Severity::Info.as_str()) {
+        finding_once(row.code, row.occurrences, &row.detail);
+    }
+}
+
+fn finding_once(code: &'static str, occurrences: i64, detail: &str) {
+    if CODES_SHOWN.lock().is_ok_and(|mut shown| shown.insert(code)) {
+        let count = if occurrences > 1 {
+            format!(" ×{}", units::count(occurrences))
+        } else {
+            String::new()
+        };
+        warning(format_args!("{detail} [{code}{count}]"));
+    }
+}
+
+fn say(label: &str, colour: AnsiColor, message: impl Display) {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    let message = message.to_string();
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n"));
+}

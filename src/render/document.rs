@@ -1,0 +1,151 @@
+//! A command's output: several tables, shown to people in readable units and to scripts exactly.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use arrow::array::RecordBatch;
+use rtl_analyze::Row;
+
+use super::grid::{self, Grid};
+use super::text::{markdown, wrapped};
+use super::{BatchWriter, Format, Section, json, printable, stdout, terminal_width};
+
+const MAX_PROSE_WIDTH: usize = 100;
+
+/// JSON is an object with a member for each [`Self::data`]. CSV is the main table alone. The
+/// terminal and Markdown show the titles, text and sections, in order.
+#[derive(Default)]
+pub(crate) struct Document {
+    blocks: Vec<Block>,
+    members: Vec<(&'static str, Member)>,
+    main_table: Option<RecordBatch>,
+}
+
+enum Block {
+    Title(String),
+    Text(String),
+    Section(Section),
+}
+
+enum Member {
+    Rows(RecordBatch),
+    Object(RecordBatch),
+}
+
+impl Document {
+    /// Starts a new part, after an empty line.
+    pub(crate) fn title(&mut self, title: impl Into<String>) {
+        self.blocks.push(Block::Title(title.into()));
+    }
+
+    pub(crate) fn text(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Text(text.into()));
+    }
+
+    pub(crate) fn section(&mut self, section: Section) {
+        self.blocks.push(Block::Section(section));
+    }
+
+    /// Adds `rows` to the JSON, under their table's name.
+    pub(crate) fn data<R: Row>(&mut self, rows: &[R]) {
+        self.members.push((R::TABLE, Member::Rows(R::to_batch(rows))));
+    }
+
+    /// Like [`Self::data`], and also what CSV prints.
+    pub(crate) fn main_data<R: Row>(&mut self, rows: &[R]) {
+        self.data(rows);
+        self.main_table = Some(R::to_batch(rows));
+    }
+
+    /// Like [`Self::data`], for a table of one row.
+    pub(crate) fn object<R: Row>(&mut self, row: &R) {
+        self.members.push((R::TABLE, Member::Object(R::to_batch(std::slice::from_ref(row)))));
+    }
+
+    pub(crate) fn print(&self, format: Format) -> io::Result<()> {
+        let out = &mut stdout();
+        match (format, &self.main_table) {
+            (Format::Table, _) => self.write_terminal(out, terminal_width())?,
+            (Format::Markdown, _) => self.write_markdown(out)?,
+            (Format::Json, _) => self.write_json(out)?,
+            (Format::Csv, Some(table)) => {
+                let mut writer = BatchWriter::new(out, format, table.schema());
+                writer.write(table)?;
+                writer.finish()?;
+            }
+            (Format::Csv, None) => {}
+        }
+        out.flush()
+    }
+
+    fn write_terminal(&self, out: &mut dyn Write, width: Option<usize>) -> io::Result<()> {
+        let bold = super::styled(Style::new().bold());
+        let lines = |text| {
+            wrapped(&printable(text), width.unwrap_or(usize::MAX).min(MAX_PROSE_WIDTH)).join("\n")
+        };
+        for (index, block) in self.blocks.iter().enumerate() {
+            match block {
+                Block::Title(title) => {
+                    writeln!(
+                        out,
+                        "{}{bold}{}{bold:#}",
+                        if index > 0 { "\n" } else { "" },
+                        lines(title)
+                    )?;
+                }
+                Block::Text(text) => writeln!(out, "{}", lines(text))?,
+                Block::Section(section) => {
+                    let (headings, rows) = section.fitted(width);
+                    let grid = Grid::fit(headings, &rows, width);
+                    grid.write_header(out)?;
+                    rows.iter().try_for_each(|row| grid.write_row(out, row))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (index, block) in self.blocks.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            match block {
+                Block::Title(title) => {
+                    writeln!(
+                        out,
+                        "{} {}",
+                        if index == 0 { "##" } else { "###" },
+                        markdown(&printable(title))
+                    )?;
+                }
+                Block::Text(text) => writeln!(out, "{}", markdown(&printable(text)))?,
+                Block::Section(section) => {
+                    let (headings, rows) = section.fitted(None);
+                    grid::write_markdown_header(out, &headings)?;
+                    rows.iter().try_for_each(|row| grid::write_markdown_row(out, row))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (index, (key, member)) in self.members.iter().enumerate() {
+            write!(out, "{}\n  {}: ", if index == 0 { "{" } else { "," }, json::string(key))?;
+            match member {
+                Member::Object(row) => json::Objects::new(row.schema_ref(), row)?.write(out, 0)?,
+                Member::Rows(rows) if rows.num_rows() == 0 => write!(out, "[]")?,
+                Member::Rows(rows) => {
+                    let objects = json::Objects::new(rows.schema_ref(), rows)?;
+                    for row in 0..rows.num_rows() {
+                        write!(out, "{}\n    ", if row == 0 { "[" } else { "," })?;
+                        objects.write(out, row)?;
+                    }
+                    write!(out, "\n  ]")?;
+                }
+            }
+        }
+        writeln!(out, "\n}}")
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests of the real executable.
+
+mod behaviour;
+mod golden;
+mod real_traces;
+mod support;

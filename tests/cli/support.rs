@@ -1,0 +1,100 @@
+//! Runs `rtl` in a folder of the test's own.
+
+mod rpd;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) use rpd::{Dialect, Rpd};
+
+pub(crate) struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The names in the folder, sorted.
+    pub(crate) fn files(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rtl"));
+        command.current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("XDG_STATE_HOME", self.path(".state")).env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    pub(crate) fn rtl(&self, args: &[impl AsRef<OsStr>]) -> Outcome {
+        let output = self.command().args(args).output().unwrap();
+        Outcome {
+            status: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    /// Runs a command that must succeed, with `--format json`.
+    #[track_caller]
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.rtl(&[args, &["--format", "json"]].concat()).success()).unwrap()
+    }
+
+    /// The rows of a query, each as an array, to compare with `json!([[..], ..])`. `args` holds the
+    /// traces and any flags.
+    #[track_caller]
+    pub(crate) fn query(&self, args: &[&str], sql: &str) -> Value {
+        let rows = self.json(&[&["sql"], args, &["-c", sql]].concat());
+        let values = |row: &Value| row.as_object().unwrap().values().cloned().collect::<Value>();
+        rows.as_array().unwrap().iter().map(values).collect()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub(crate) status: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Outcome {
+    /// Stdout of a command that must have succeeded.
+    #[track_caller]
+    pub(crate) fn success(self) -> String {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self.stdout
+    }
+
+    /// Stderr of a command that must have exited with `status`.
+    #[track_caller]
+    pub(crate) fn failure(self, status: i32) -> String {
+        assert_eq!(self.status, Some(status), "{self:#?}");
+        self.stderr
+    }
+}
+
+/// A path under the real recordings, which are not part of the repository. Where they are missing,
+/// says that the test is skipped.
+pub(crate) fn real_trace(path: &str) -> Option<String> {
+    let traces = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/traces");
+    if !traces.is_dir() {
+        // `eprintln!` would be swallowed by the test harness.
+        let notice = format!("skipped: no ../shared/traces/{path}\n");
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        return None;
+    }
+    Some(traces.join(path).to_str().unwrap().to_owned())
+}
