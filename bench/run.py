@@ -1,0 +1,122 @@
+#!/usr/bin/env python3
+"""Times rtl's commands in units of Y, the time that SQLite takes for a trace's `top` and `busy`.
+
+Exits with status 1 if a command misses its target. Run it on a quiet machine.
+"""
+
+import argparse
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import generate
+
+ROOT = Path(__file__).resolve().parent.parent
+MB = 1e6
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    # TRACE stands for the input, and OUT in a name for a scratch folder.
+    args: list[str]
+    max_y: float = float("inf")
+    max_memory_mb: float = float("inf")
+    max_output_mb: float = float("inf")
+
+
+BY_PHASE = "SELECT phase, short_name, sum(duration_ns) FROM ops GROUP BY 1, 2"
+CASES = [
+    Case("summary", ["summary", "TRACE"], max_y=0.10),
+    Case("report", ["report", "TRACE", "-o", "OUT/report.html"], max_y=0.5, max_output_mb=5),
+    Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
+]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    memory_mb: float
+    output_mb: float
+
+
+def yardstick(trace: Path) -> float:
+    with closing(sqlite3.connect(f"{trace.resolve().as_uri()}?immutable=1", uri=True)) as db:
+        start = time.perf_counter()
+        db.execute("SELECT * FROM top").fetchall()
+        db.execute("SELECT * FROM busy").fetchall()
+        return time.perf_counter() - start
+
+
+def measure(command: list[str]) -> Measurement:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [arg.replace("OUT/", f"{scratch}/") for arg in command]
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            sys.exit(f"failed: {' '.join(command)}")
+        output = sum(file.stat().st_size for file in Path(scratch).rglob("*") if file.is_file())
+    return Measurement(seconds, usage.ru_maxrss * 1024 / MB, output / MB)
+
+
+def report(case: Case, runs: list[Measurement], y: float) -> bool:
+    seconds = statistics.median(run.seconds for run in runs)
+    memory, output = max(run.memory_mb for run in runs), runs[0].output_mb
+    met = seconds / y <= case.max_y and memory <= case.max_memory_mb
+    met = met and output <= case.max_output_mb
+    target = "" if case.max_y == float("inf") else f"{case.max_y:.2f} Y"
+    figures = f"{seconds:8.3f} s {seconds / y:7.3f} Y {memory:6.0f} MB {output:7.1f} MB"
+    print(f"{case.name:<10} {figures} {target:>8}  {'' if met else 'MISSED'}".rstrip())
+    return met
+
+
+def generated(ops: int, seed: int) -> Path:
+    path = ROOT / "target" / "bench" / f"trace-{ops}-{seed}.db"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        generate.write(path, ops, seed)
+    return path
+
+
+def build() -> Path:
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    return Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "rtl"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="the cases to run (default: all)")
+    parser.add_argument("--trace", type=Path, help="a rocm-trace-lite file (default: generated)")
+    parser.add_argument("--ops", type=int, default=2_000_000, help="size of the generated trace")
+    parser.add_argument("--runs", type=int, default=5, help="the median of this many counts")
+    parser.add_argument("--rtl", type=Path, help="the binary (default: a new release build)")
+    args = parser.parse_args()
+    if unknown := set(args.cases) - {case.name for case in CASES}:
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+
+    rtl, trace = args.rtl or build(), args.trace or generated(args.ops, seed=1)
+    y = statistics.median(yardstick(trace) for _ in range(args.runs))
+    print(
+        f"{trace.name}: {trace.stat().st_size / MB:.0f} MB, {os.cpu_count()} cores, Y = {y:.2f} s"
+    )
+    print(f"{'':<10} {'time':>10} {'ratio':>9} {'memory':>9} {'output':>10} {'target':>8}")
+    all_met = True
+    for case in CASES:
+        if not args.cases or case.name in args.cases:
+            command = [str(rtl), *(str(trace) if arg == "TRACE" else arg for arg in case.args)]
+            all_met &= report(case, [measure(command) for _ in range(args.runs)], y)
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
