@@ -1,1 +1,6 @@
+mod intervals;
+mod manual;
 mod names;
+mod phases;
+mod support;
+mod units;
