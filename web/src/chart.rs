@@ -1,0 +1,80 @@
+//! A chart as data, which `static/chart.js` draws. Values are durations, offsets, counts and shares:
+//! a time on a file's own clock would lose digits in JavaScript.
+
+use askama::Template;
+use serde::Serialize;
+
+use crate::palette::Colour;
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mark {
+    /// Stacked. Each value holds from its `x` to the next.
+    Area,
+    /// Stacked, and evenly spaced whatever their `x`.
+    #[default]
+    Bars,
+    Points,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Unit {
+    /// Nanoseconds.
+    Duration,
+    Percent,
+    #[default]
+    Count,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Axis {
+    pub(crate) title: &'static str,
+    pub(crate) unit: Unit,
+    /// The axis then runs from 0 to exactly this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) max: Option<i64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) log: bool,
+    /// For a chart that shares the axis of the one below it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) hidden: bool,
+}
+
+impl Axis {
+    pub(crate) fn new(title: &'static str, unit: Unit) -> Self {
+        Self { title, unit, ..Self::default() }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Series {
+    pub(crate) label: String,
+    pub(crate) colour: Colour,
+    /// Beside [`Chart::xs`].
+    pub(crate) values: Vec<Option<f64>>,
+}
+
+#[derive(Default, Serialize, Template)]
+#[template(path = "chart.html")]
+pub(crate) struct Chart {
+    /// What a screen reader calls it.
+    #[serde(skip)]
+    pub(crate) title: String,
+    pub(crate) mark: Mark,
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
+    /// Ascending.
+    pub(crate) xs: Vec<i64>,
+    /// Where the last range ends, if each of `xs` starts a range.
+    pub(crate) end: Option<i64>,
+    pub(crate) series: Vec<Series>,
+    /// A low chart, one of a stack.
+    pub(crate) strip: bool,
+}
+
+impl Chart {
+    fn json(&self) -> askama::Result<String> {
+        serde_json::to_string(self).map_err(askama::Error::custom)
+    }
+}

@@ -1,0 +1,14 @@
+use std::io;
+
+use rtl_model::LateError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Trace(#[from] LateError),
+    #[error("cannot listen on port {port}")]
+    Listen { port: u16, source: io::Error },
+    #[error("cannot run the server")]
+    Serve(#[source] io::Error),
+}

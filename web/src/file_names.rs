@@ -1,0 +1,25 @@
+//! A page gets mailed, so it names files without the directories of its author.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+/// The names of `paths`, each with its folder's name if the names alone do not tell them apart.
+pub(crate) fn file_names(paths: &[&Path]) -> Vec<String> {
+    let distinct: HashSet<_> = paths.iter().map(|path| path.file_name()).collect();
+    let parts = if distinct.len() == paths.len() { 1 } else { 2 };
+    let name = |path: &&Path| {
+        let skipped = path.iter().count().saturating_sub(parts);
+        PathBuf::from_iter(path.iter().skip(skipped)).display().to_string()
+    };
+    paths.iter().map(name).collect()
+}
+
+/// `text`, with each absolute path in it cut to its last part.
+pub(crate) fn without_directories(text: &str) -> String {
+    let ends_word = |character: char| character.is_whitespace() || "=,;\"'`([".contains(character);
+    let shortened = text.split_inclusive(ends_word).map(|word| match word.trim_end_matches('/').rfind('/') {
+        Some(slash) if word.starts_with('/') || word.starts_with("~/") => &word[slash + 1..],
+        _ => word,
+    });
+    shortened.collect()
+}

@@ -1,0 +1,92 @@
+//! The report on one run. A section is a module here, a template of the same name, and a line of
+//! [`SECTIONS`].
+
+mod about;
+mod calls;
+mod categories;
+mod copies;
+mod headline;
+mod health;
+mod kernels;
+mod phases;
+mod summary;
+mod utilization;
+
+use std::cmp::Reverse;
+use std::path::Path;
+use std::{panic, thread};
+
+use rtl_analyze::{Analysis, units};
+
+use crate::Error;
+use crate::file_names::{file_names, without_directories};
+use crate::page::{Page, Section};
+use crate::palette::Palette;
+use crate::text::label;
+
+/// A section, or none where the trace has nothing for it.
+type Built = Result<Option<Section>, Error>;
+
+/// In the order of the page.
+const SECTIONS: &[fn(&Run<'_>) -> Built] = &[
+    summary::section,
+    phases::section,
+    utilization::section,
+    categories::section,
+    kernels::section,
+    calls::section,
+    copies::section,
+    health::section,
+    about::section,
+];
+
+/// The report, as one HTML document that needs no other file and no network.
+pub fn report(analysis: &Analysis) -> Result<String, Error> {
+    let run = &Run::new(analysis);
+    // Threads, since the analysis must not be asked from inside rayon's tasks.
+    let sections: Result<Vec<_>, _> = thread::scope(|scope| {
+        let builders: Vec<_> = SECTIONS.iter().map(|build| scope.spawn(move || build(run))).collect();
+        builders.into_iter().map(|builder| builder.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+    });
+    let sections = sections?.into_iter().flatten().collect();
+    Ok(Page { title: run.title(), synthetic: analysis.overview().synthetic, sections }.render())
+}
+
+/// What every section is built from.
+struct Run<'a> {
+    analysis: &'a Analysis,
+    palette: Palette,
+    /// Beside [`Analysis::sources`].
+    files: Vec<String>,
+}
+
+impl<'a> Run<'a> {
+    fn new(analysis: &'a Analysis) -> Self {
+        let palette = thread::scope(|scope| {
+            scope.spawn(|| analysis.category_stats());
+            let phases = analysis.phase_stats().iter().filter_map(|stat| stat.phase.as_deref());
+            Palette::new(analysis.category_stats().iter().map(|stat| &*stat.category), phases)
+        });
+        let paths: Vec<_> = analysis.sources().iter().map(|source| Path::new(&source.path)).collect();
+        Self { analysis, palette, files: file_names(&paths) }
+    }
+
+    fn has_ops(&self) -> bool {
+        self.analysis.overview().ops > 0
+    }
+
+    fn title(&self) -> String {
+        match &self.files[..] {
+            [] => "No file".to_owned(),
+            [only] => label(only),
+            [first, rest @ ..] => format!("{} and {}", label(first), units::counted(rest.len() as i64, "more file")),
+        }
+    }
+
+    /// `text`, with no directory of this machine or of the one that recorded the trace.
+    fn for_sharing(&self, text: &str) -> String {
+        let mut files: Vec<_> = self.analysis.sources().iter().zip(&self.files).collect();
+        files.sort_by_key(|(source, _)| Reverse(source.path.len()));
+        without_directories(&files.iter().fold(text.to_owned(), |text, (source, name)| text.replace(&source.path, name)))
+    }
+}

@@ -1,0 +1,72 @@
+//! Where the GPU time went, in plain words.
+
+use rtl_analyze::{Analysis, units};
+
+use crate::text::{capitalised, category_name, label};
+
+/// Below this share of busy time, the idleness is the news.
+const MOSTLY_IDLE_PERCENT: f64 = 50.0;
+/// A smaller share is not worth a place in the headline.
+const NOTABLE_PERCENT: f64 = 5.0;
+
+pub(super) struct Headline {
+    pub(super) answer: String,
+    pub(super) context: String,
+}
+
+impl Headline {
+    pub(super) fn of(analysis: &Analysis) -> Self {
+        let overview = analysis.overview();
+        if overview.ops == 0 {
+            return Self { answer: "This trace has no GPU ops.".to_owned(), context: String::new() };
+        }
+        let (Some(busy), Some(categories)) = (overview.busy_percent, categories(analysis)) else {
+            return Self { answer: "The ops of this trace have no duration.".to_owned(), context: String::new() };
+        };
+        let gpus = match overview.gpus {
+            1 => "The GPU was".to_owned(),
+            several => format!("The {} GPUs were", units::count(several)),
+        };
+        let (answer, second) = if busy < MOSTLY_IDLE_PERCENT {
+            (format!("{gpus} idle {} of the time.", units::percent(100.0 - busy)), categories)
+        } else {
+            (categories, format!("{gpus} busy {} of the time.", units::percent(busy)))
+        };
+        let context: Vec<_> = [Some(second), phases(analysis)].into_iter().flatten().collect();
+        Self { answer, context: context.join(" ") }
+    }
+}
+
+fn categories(analysis: &Analysis) -> Option<String> {
+    let mut largest = analysis.category_stats().iter().filter_map(|stat| {
+        let name = match &*stat.category {
+            "other" | "elementwise" | "norm" => format!("{} kernels", category_name(&stat.category)),
+            "copy" => "copies".to_owned(),
+            category => category_name(category),
+        };
+        Some((name, stat.percent?))
+    });
+    let (name, percent) = largest.next()?;
+    let second = largest.next().filter(|&(_, percent)| percent >= NOTABLE_PERCENT);
+    let second = second.map(|(name, percent)| format!(", and {name} {}", units::percent(percent)));
+    Some(format!("{} took {} of the GPU time{}.", capitalised(&name), units::percent(percent), second.unwrap_or_default()))
+}
+
+fn phases(analysis: &Analysis) -> Option<String> {
+    let named = analysis.phase_stats().iter().filter(|stat| stat.phase.is_some());
+    let largest = named.max_by_key(|stat| stat.total_ns)?;
+    let steps = largest.median_step_ns.map(|median| {
+        format!(", in {} with a median of {}", units::counted(largest.steps, "step"), units::duration(median))
+    });
+    let caveat = match largest.method.as_deref() {
+        Some(method) if method.contains("inferred") => " (inferred from the kernels)",
+        Some(method) if method.contains("window") => " (judged by time windows)",
+        _ => "",
+    };
+    Some(format!(
+        "The largest phase{caveat} is {}, with {} of the GPU time{}.",
+        label(largest.phase.as_deref()?),
+        units::percent(largest.percent?),
+        steps.unwrap_or_default()
+    ))
+}

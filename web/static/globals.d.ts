@@ -1,0 +1,2 @@
+/** From `vendor/chart.umd.min.js`. */
+declare const Chart: typeof import("chart.js").Chart;
