@@ -1,28 +1,40 @@
 //! One module per command.
 
+mod demo;
 mod info;
 mod phases;
+mod report;
 mod sections;
+mod serve;
 mod summary;
 
 use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a report: one HTML file that works offline
+    Report(report::Args),
+    /// Serve the report on this machine
+    Serve(serve::Args),
     /// Show the top kernels and how busy each GPU was
     Summary(summary::Args),
     /// Split GPU time into prefill, decode and your own phases
     Phases(phases::Args),
     /// Show what a trace holds: files, tables, GPUs, metadata and health
     Info(info::Args),
+    /// Write a synthetic trace and its report, to try rtl with no GPU
+    Demo(demo::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<()> {
         match self {
+            Self::Report(args) => report::run(&args),
+            Self::Serve(args) => serve::run(&args),
             Self::Summary(args) => summary::run(&args),
             Self::Phases(args) => phases::run(&args),
             Self::Info(args) => info::run(&args),
+            Self::Demo(args) => demo::run(&args),
         }
     }
 }

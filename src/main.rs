@@ -1,5 +1,6 @@
 //! The `rtl` command line. Only this crate prints.
 
+mod browser;
 mod commands;
 mod input;
 mod messages;

@@ -3,4 +3,6 @@
 mod behaviour;
 mod golden;
 mod real_traces;
+mod report;
+mod serve;
 mod support;

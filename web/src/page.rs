@@ -88,6 +88,7 @@ impl Page {
 }
 
 fn hashes(assets: &[String]) -> impl Display {
-    let hash = |asset: &String| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(asset)));
+    let hash =
+        |asset: &String| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(asset)));
     assets.iter().map(hash).collect::<Vec<_>>().join(" ")
 }

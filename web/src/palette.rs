@@ -17,7 +17,8 @@ impl Colour {
     pub(crate) const NEUTRAL: Self = Self("neutral");
 }
 
-const CATEGORIES: [&str; 7] = ["gemm", "attention", "communication", "moe", "norm", "elementwise", "copy"];
+const CATEGORIES: [&str; 7] =
+    ["gemm", "attention", "communication", "moe", "norm", "elementwise", "copy"];
 const PHASES: [&str; 3] = ["prefill", "decode", "mixed"];
 const SPARES: [&str; 6] = ["spare1", "spare2", "spare3", "spare4", "spare5", "spare6"];
 
@@ -49,7 +50,10 @@ impl Palette {
     }
 }
 
-fn assign<'a>(names: impl Iterator<Item = &'a str>, fixed: &[&'static str]) -> HashMap<String, Colour> {
+fn assign<'a>(
+    names: impl Iterator<Item = &'a str>,
+    fixed: &[&'static str],
+) -> HashMap<String, Colour> {
     let mut spares = SPARES.iter().cycle();
     let mut colours = HashMap::new();
     for name in names {

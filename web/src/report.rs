@@ -45,8 +45,12 @@ pub fn report(analysis: &Analysis) -> Result<String, Error> {
     let run = &Run::new(analysis);
     // Threads, since the analysis must not be asked from inside rayon's tasks.
     let sections: Result<Vec<_>, _> = thread::scope(|scope| {
-        let builders: Vec<_> = SECTIONS.iter().map(|build| scope.spawn(move || build(run))).collect();
-        builders.into_iter().map(|builder| builder.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+        let builders: Vec<_> =
+            SECTIONS.iter().map(|build| scope.spawn(move || build(run))).collect();
+        builders
+            .into_iter()
+            .map(|builder| builder.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+            .collect()
     });
     let sections = sections?.into_iter().flatten().collect();
     Ok(Page { title: run.title(), synthetic: analysis.overview().synthetic, sections }.render())
@@ -67,7 +71,8 @@ impl<'a> Run<'a> {
             let phases = analysis.phase_stats().iter().filter_map(|stat| stat.phase.as_deref());
             Palette::new(analysis.category_stats().iter().map(|stat| &*stat.category), phases)
         });
-        let paths: Vec<_> = analysis.sources().iter().map(|source| Path::new(&source.path)).collect();
+        let paths: Vec<_> =
+            analysis.sources().iter().map(|source| Path::new(&source.path)).collect();
         Self { analysis, palette, files: file_names(&paths) }
     }
 
@@ -79,7 +84,9 @@ impl<'a> Run<'a> {
         match &self.files[..] {
             [] => "No file".to_owned(),
             [only] => label(only),
-            [first, rest @ ..] => format!("{} and {}", label(first), units::counted(rest.len() as i64, "more file")),
+            [first, rest @ ..] => {
+                format!("{} and {}", label(first), units::counted(rest.len() as i64, "more file"))
+            }
         }
     }
 
@@ -87,6 +94,10 @@ impl<'a> Run<'a> {
     fn for_sharing(&self, text: &str) -> String {
         let mut files: Vec<_> = self.analysis.sources().iter().zip(&self.files).collect();
         files.sort_by_key(|(source, _)| Reverse(source.path.len()));
-        without_directories(&files.iter().fold(text.to_owned(), |text, (source, name)| text.replace(&source.path, name)))
+        without_directories(
+            &files
+                .iter()
+                .fold(text.to_owned(), |text, (source, name)| text.replace(&source.path, name)),
+        )
     }
 }

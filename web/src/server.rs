@@ -41,11 +41,15 @@ impl Server {
         let listen = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let listener = match port {
             Some(port) => listen(port),
-            None => (DEFAULT_PORT..DEFAULT_PORT + PORTS_TO_TRY).find_map(|port| listen(port).ok()).map_or_else(|| listen(0), Ok),
+            None => (DEFAULT_PORT..DEFAULT_PORT + PORTS_TO_TRY)
+                .find_map(|port| listen(port).ok())
+                .map_or_else(|| listen(0), Ok),
         };
-        let listener = listener.map_err(|source| Error::Listen { port: port.unwrap_or(DEFAULT_PORT), source })?;
+        let listener = listener
+            .map_err(|source| Error::Listen { port: port.unwrap_or(DEFAULT_PORT), source })?;
         let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|cause| Error::Serve(io::Error::other(cause.to_string())))?;
+        getrandom::fill(&mut random)
+            .map_err(|cause| Error::Serve(io::Error::other(cause.to_string())))?;
         Ok(Self {
             port: listener.local_addr().map_err(Error::Serve)?.port(),
             listener,
@@ -77,7 +81,9 @@ impl Server {
             self.listener.set_nonblocking(true)?;
             axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).await
         };
-        tokio::runtime::Runtime::new().and_then(|runtime| runtime.block_on(serve)).map_err(Error::Serve)
+        tokio::runtime::Runtime::new()
+            .and_then(|runtime| runtime.block_on(serve))
+            .map_err(Error::Serve)
     }
 }
 
@@ -85,17 +91,22 @@ impl Server {
 async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
     if !host.is_some_and(is_loopback) {
-        return (StatusCode::FORBIDDEN, "rtl answers only as 127.0.0.1 or localhost.\n").into_response();
+        return (StatusCode::FORBIDDEN, "rtl answers only as 127.0.0.1 or localhost.\n")
+            .into_response();
     }
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
     if !bool::from(given.as_bytes().ct_eq(token.as_bytes())) {
-        return (StatusCode::FORBIDDEN, "Open the whole address that `rtl serve` printed.\n").into_response();
+        return (StatusCode::FORBIDDEN, "Open the whole address that `rtl serve` printed.\n")
+            .into_response();
     }
     next.run(request).await
 }
 
 /// Another name is a site that has pointed its own DNS here. Any port will do, as a tunnel changes it.
 fn is_loopback(host: &str) -> bool {
-    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }

@@ -27,10 +27,23 @@ pub(crate) struct Table<'a, Row> {
 impl<'a, Row> Table<'a, Row> {
     pub(crate) fn new(noun: &'static str, rows: &'a [Row]) -> Self {
         let (columns, max_rows, max_bytes) = (Vec::new(), 256, 200_000);
-        Self { noun, rows, columns, detail: None, sorted_by: None, filter: false, max_rows, max_bytes }
+        Self {
+            noun,
+            rows,
+            columns,
+            detail: None,
+            sorted_by: None,
+            filter: false,
+            max_rows,
+            max_bytes,
+        }
     }
 
-    pub(crate) fn column(mut self, heading: &'static str, cell: impl Fn(&Row) -> Cell + 'a) -> Self {
+    pub(crate) fn column(
+        mut self,
+        heading: &'static str,
+        cell: impl Fn(&Row) -> Cell + 'a,
+    ) -> Self {
         self.columns.push((heading, Box::new(cell)));
         self
     }
@@ -61,7 +74,11 @@ impl<'a, Row> Table<'a, Row> {
     fn drawn_rows(&self) -> Vec<String> {
         let mut bytes = 0;
         let drawn = self.rows.iter().take(self.max_rows).enumerate().map(|(index, row)| {
-            RowView { cells: self.cells(row), detail: self.detail.as_ref().map(|detail| detail(index)) }.to_string()
+            RowView {
+                cells: self.cells(row),
+                detail: self.detail.as_ref().map(|detail| detail(index)),
+            }
+            .to_string()
         });
         let fits = |row: &String| {
             bytes += row.len();
@@ -74,10 +91,8 @@ impl<'a, Row> Table<'a, Row> {
 impl<Row> fmt::Display for Table<'_, Row> {
     fn fmt(&self, page: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(first) = self.rows.first() else { return Ok(()) };
-        let headings = self.columns.iter().zip(self.cells(first)).map(|(&(text, _), cell)| Heading {
-            text,
-            class: cell.class(),
-            sorted: self.sorted_by == Some(text),
+        let headings = self.columns.iter().zip(self.cells(first)).map(|(&(text, _), cell)| {
+            Heading { text, class: cell.class(), sorted: self.sorted_by == Some(text) }
         });
         let rows = self.drawn_rows();
         let left_out = (rows.len() < self.rows.len()).then(|| {
@@ -89,7 +104,14 @@ impl<Row> fmt::Display for Table<'_, Row> {
                 units::count((self.rows.len() - rows.len()) as i64),
             )
         });
-        TableView { noun: self.noun, filter: self.filter, headings: headings.collect(), rows, left_out }.fmt(page)
+        TableView {
+            noun: self.noun,
+            filter: self.filter,
+            headings: headings.collect(),
+            rows,
+            left_out,
+        }
+        .fmt(page)
     }
 }
 

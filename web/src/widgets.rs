@@ -35,7 +35,11 @@ pub(crate) struct Share {
 
 impl Share {
     pub(crate) fn of_category(palette: &Palette, category: &str, ns: i64) -> Self {
-        Self { label: capitalised(&category_name(category)), colour: palette.category(category), ns }
+        Self {
+            label: capitalised(&category_name(category)),
+            colour: palette.category(category),
+            ns,
+        }
     }
 }
 
@@ -58,11 +62,16 @@ impl ShareBar {
     /// `shares` must make up the whole. The last of a long list are shown as one.
     pub(crate) fn new(shares: impl IntoIterator<Item = Share>) -> Self {
         let mut shares: Vec<_> = shares.into_iter().filter(|share| share.ns > 0).collect();
-        let sum = |shares: &[Share]| shares.iter().fold(0_i64, |sum, share| sum.saturating_add(share.ns));
+        let sum =
+            |shares: &[Share]| shares.iter().fold(0_i64, |sum, share| sum.saturating_add(share.ns));
         let whole = sum(&shares);
         if shares.len() > Self::MAX_SEGMENTS {
             let rest = shares.split_off(Self::MAX_SEGMENTS - 1);
-            shares.push(Share { label: format!("{} more", rest.len()), colour: Colour::IDLE, ns: sum(&rest) });
+            shares.push(Share {
+                label: format!("{} more", rest.len()),
+                colour: Colour::IDLE,
+                ns: sum(&rest),
+            });
         }
         let segments = shares.into_iter().scan(0.0, |end, share| {
             let (from, percent) = (*end, share.ns as f64 * 100.0 / whole as f64);

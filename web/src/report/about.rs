@@ -26,7 +26,9 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         .column("Architecture", |row| Cell::text(row.arch.as_deref()))
         .column("Host", |row| Cell::text(row.host.as_deref()))
         .column("File", |row| file(row.source))
-        .column("Id in file", |row| Cell::number(Some(row.source_id as f64), |_| row.source_id.to_string()));
+        .column("Id in file", |row| {
+            Cell::number(Some(row.source_id as f64), |_| row.source_id.to_string())
+        });
     let metadata = Table::new("tag", analysis.metadata())
         .column("Tag", |row| Cell::text(&*row.tag))
         .column("Value", |row| Cell::prose(&run.for_sharing(&row.value)))

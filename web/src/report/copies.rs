@@ -22,6 +22,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         .column("Moved", |stat| Cell::bytes(stat.bytes))
         .column("Bandwidth", |stat| Cell::number(stat.gb_per_s, |rate| format!("{rate:.2} GB/s")))
         .sorted_by("Total");
-    let copies = Copies { all_sized: stats.iter().all(|stat| stat.sized_calls == stat.calls), table };
+    let copies =
+        Copies { all_sized: stats.iter().all(|stat| stat.sized_calls == stat.calls), table };
     Ok((!stats.is_empty()).then(|| Section::new("copies", "Copies", &copies)))
 }

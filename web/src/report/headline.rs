@@ -18,10 +18,16 @@ impl Headline {
     pub(super) fn of(analysis: &Analysis) -> Self {
         let overview = analysis.overview();
         if overview.ops == 0 {
-            return Self { answer: "This trace has no GPU ops.".to_owned(), context: String::new() };
+            return Self {
+                answer: "This trace has no GPU ops.".to_owned(),
+                context: String::new(),
+            };
         }
         let (Some(busy), Some(categories)) = (overview.busy_percent, categories(analysis)) else {
-            return Self { answer: "The ops of this trace have no duration.".to_owned(), context: String::new() };
+            return Self {
+                answer: "The ops of this trace have no duration.".to_owned(),
+                context: String::new(),
+            };
         };
         let gpus = match overview.gpus {
             1 => "The GPU was".to_owned(),
@@ -40,7 +46,9 @@ impl Headline {
 fn categories(analysis: &Analysis) -> Option<String> {
     let mut largest = analysis.category_stats().iter().filter_map(|stat| {
         let name = match &*stat.category {
-            "other" | "elementwise" | "norm" => format!("{} kernels", category_name(&stat.category)),
+            "other" | "elementwise" | "norm" => {
+                format!("{} kernels", category_name(&stat.category))
+            }
             "copy" => "copies".to_owned(),
             category => category_name(category),
         };
@@ -49,14 +57,23 @@ fn categories(analysis: &Analysis) -> Option<String> {
     let (name, percent) = largest.next()?;
     let second = largest.next().filter(|&(_, percent)| percent >= NOTABLE_PERCENT);
     let second = second.map(|(name, percent)| format!(", and {name} {}", units::percent(percent)));
-    Some(format!("{} took {} of the GPU time{}.", capitalised(&name), units::percent(percent), second.unwrap_or_default()))
+    Some(format!(
+        "{} took {} of the GPU time{}.",
+        capitalised(&name),
+        units::percent(percent),
+        second.unwrap_or_default()
+    ))
 }
 
 fn phases(analysis: &Analysis) -> Option<String> {
     let named = analysis.phase_stats().iter().filter(|stat| stat.phase.is_some());
     let largest = named.max_by_key(|stat| stat.total_ns)?;
     let steps = largest.median_step_ns.map(|median| {
-        format!(", in {} with a median of {}", units::counted(largest.steps, "step"), units::duration(median))
+        format!(
+            ", in {} with a median of {}",
+            units::counted(largest.steps, "step"),
+            units::duration(median)
+        )
     });
     let caveat = match largest.method.as_deref() {
         Some(method) if method.contains("inferred") => " (inferred from the kernels)",

@@ -17,7 +17,9 @@ struct Health<'a> {
 pub(super) fn section(run: &Run<'_>) -> Built {
     let findings = run.analysis.health();
     let table = Table::new("finding", findings)
-        .column("Severity", |finding| Cell::tag(&capitalised(finding.severity), Colour(finding.severity)))
+        .column("Severity", |finding| {
+            Cell::tag(&capitalised(finding.severity), Colour(finding.severity))
+        })
         .column("What it means", |finding| Cell::prose(&run.for_sharing(&finding.detail)))
         .column("Seen", |finding| Cell::count(finding.occurrences))
         .column("Code", |finding| Cell::text(finding.code));

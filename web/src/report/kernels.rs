@@ -50,7 +50,11 @@ pub(super) fn section(run: &Run<'_>) -> Built {
 
 fn outline(run: &Run<'_>, row: usize, stat: &KernelStat) -> Cell {
     let counts: Vec<_> = run.analysis.kernel_histogram(row).iter().map(|bin| bin.calls).collect();
-    let caption = format!("{} to {}", units::duration(stat.min_ns as f64), units::duration(stat.max_ns as f64));
+    let caption = format!(
+        "{} to {}",
+        units::duration(stat.min_ns as f64),
+        units::duration(stat.max_ns as f64)
+    );
     Cell::histogram(&counts, run.palette.category(&stat.category), caption)
 }
 

@@ -44,7 +44,9 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         return Ok(None);
     }
     let stats = run.analysis.phase_stats();
-    let used = |method| stats.iter().any(|stat| stat.method.as_ref().is_some_and(|used| used.contains(method)));
+    let used = |method| {
+        stats.iter().any(|stat| stat.method.as_ref().is_some_and(|used| used.contains(method)))
+    };
     let mut largest: Vec<_> = stats.iter().collect();
     if largest.len() > MAX_CARDS {
         largest.sort_by_key(|stat| Reverse(stat.total_ns));
@@ -71,7 +73,11 @@ fn table<'a>(run: &'a Run<'_>) -> Table<'a, PhaseStat> {
         .column("Phase", move |stat| Cell::tag(&name(stat), colour(stat)))
         .column("Share", move |stat| Cell::share(stat.percent, colour(stat)))
         .column("GPU time", |stat| Cell::duration(stat.total_ns))
-        .column("Steps", |stat| Cell::number(stat.phase.as_ref().map(|_| stat.steps as f64), |_| units::count(stat.steps)))
+        .column("Steps", |stat| {
+            Cell::number(stat.phase.as_ref().map(|_| stat.steps as f64), |_| {
+                units::count(stat.steps)
+            })
+        })
         .column("Median step", |stat| Cell::statistic(stat.median_step_ns))
         .column("p99 step", |stat| Cell::statistic(stat.p99_step_ns))
         .column("Ops", |stat| Cell::count(stat.ops))
@@ -81,7 +87,12 @@ fn table<'a>(run: &'a Run<'_>) -> Table<'a, PhaseStat> {
 fn card(run: &Run<'_>, stat: &PhaseStat) -> Card {
     let Run { analysis, palette, .. } = run;
     let categories = analysis.phase_categories().iter().filter(|row| row.phase == stat.phase);
-    let top: Vec<_> = analysis.phase_kernels().iter().filter(|row| row.phase == stat.phase).take(TOP_KERNELS).collect();
+    let top: Vec<_> = analysis
+        .phase_kernels()
+        .iter()
+        .filter(|row| row.phase == stat.phase)
+        .take(TOP_KERNELS)
+        .collect();
     let kernels = Table::new("top kernel", &top)
         .column("Top kernels", |row| Cell::name(&*row.short_name))
         .column("Share", |row| Cell::share(row.percent, palette.category(&row.category)))
@@ -89,14 +100,21 @@ fn card(run: &Run<'_>, stat: &PhaseStat) -> Card {
     Card {
         name: name(stat),
         colour: palette.phase(stat.phase.as_deref()),
-        categories: ShareBar::new(categories.map(|row| Share::of_category(palette, &row.category, row.total_ns))),
+        categories: ShareBar::new(
+            categories.map(|row| Share::of_category(palette, &row.category, row.total_ns)),
+        ),
         kernels: kernels.to_string(),
     }
 }
 
 /// The steps of the first GPU that has any.
 fn step_times(run: &Run<'_>, phases: &[&PhaseStat]) -> Option<StepTimes> {
-    let steps = run.analysis.steps().chunk_by(|a, b| a.gpu == b.gpu).next().filter(|steps| steps.len() > 1)?;
+    let steps = run
+        .analysis
+        .steps()
+        .chunk_by(|a, b| a.gpu == b.gpu)
+        .next()
+        .filter(|steps| steps.len() > 1)?;
     let steps_per_point = steps.len().div_ceil(MAX_POINTS);
     let series = phases.iter().filter(|stat| stat.steps > 0).map(|stat| {
         let longest = |steps: &[Step]| {
@@ -115,7 +133,10 @@ fn step_times(run: &Run<'_>, phases: &[&PhaseStat]) -> Option<StepTimes> {
         title: "Duration of each step".to_owned(),
         mark: Mark::Points,
         x: Axis::new("Step", Unit::Count),
-        y: Axis { log: shortest > 0 && longest / shortest >= 20, ..Axis::new("Duration", Unit::Duration) },
+        y: Axis {
+            log: shortest > 0 && longest / shortest >= 20,
+            ..Axis::new("Duration", Unit::Duration)
+        },
         xs: steps.iter().step_by(steps_per_point).map(|step| step.number).collect(),
         series: series.collect(),
         ..Chart::default()

@@ -23,11 +23,16 @@ struct Summary {
 }
 
 pub(super) fn section(run: &Run<'_>) -> Built {
-    let grave = run.analysis.health().iter().filter(|finding| finding.severity != "info").take(MAX_ALERTS);
+    let grave =
+        run.analysis.health().iter().filter(|finding| finding.severity != "info").take(MAX_ALERTS);
     let summary = Summary {
         subject: subject(run),
         headline: Headline::of(run.analysis),
-        alerts: grave.map(|finding| (finding.severity, clip(&run.for_sharing(&finding.detail), 400).into_owned())).collect(),
+        alerts: grave
+            .map(|finding| {
+                (finding.severity, clip(&run.for_sharing(&finding.detail), 400).into_owned())
+            })
+            .collect(),
         figures: figures(run.analysis),
         splits: if run.analysis.overview().total_ns > 0 { splits(run) } else { Vec::new() },
     };
@@ -47,17 +52,29 @@ fn subject(run: &Run<'_>) -> Vec<String> {
 fn figures(analysis: &Analysis) -> Figures {
     let overview = analysis.overview();
     let count = |count| Some(units::count(count));
-    let ops = Figure::new("GPU ops", count(overview.ops), units::counted(overview.kernels, "distinct name"));
+    let ops = Figure::new(
+        "GPU ops",
+        count(overview.ops),
+        units::counted(overview.kernels, "distinct name"),
+    );
     if overview.ops == 0 {
         let calls = Figure::new("Host calls", count(overview.calls), "API calls and framework ops");
-        return Figures(vec![ops, calls, Figure::new("Markers", count(overview.markers), "ranges and marks")]);
+        return Figures(vec![
+            ops,
+            calls,
+            Figure::new("Markers", count(overview.markers), "ranges and marks"),
+        ]);
     }
     let duration = |ns: i64| units::duration(ns as f64);
     Figures(vec![
         Figure::new("Span", overview.span_ns.map(duration), "first op to last"),
         Figure::new("GPU time", Some(duration(overview.total_ns)), "all ops, added up"),
         Figure::new("Busy", overview.busy_percent.map(units::percent), "overlaps count once"),
-        Figure::new("Exposed communication", overview.exposed_comm_percent.map(units::percent), "not hidden by compute"),
+        Figure::new(
+            "Exposed communication",
+            overview.exposed_comm_percent.map(units::percent),
+            "not hidden by compute",
+        ),
         ops,
     ])
 }
@@ -76,7 +93,8 @@ fn splits(run: &Run<'_>) -> Vec<(&'static str, &'static str, ShareBar)> {
         activity("Idle", Colour::IDLE, |time| time.idle_ns),
     ];
     let categories = analysis.category_stats().iter();
-    let categories = categories.map(|stat| Share::of_category(palette, &stat.category, stat.total_ns));
+    let categories =
+        categories.map(|stat| Share::of_category(palette, &stat.category, stat.total_ns));
     let mut splits = vec![("By category", "of GPU time", ShareBar::new(categories))];
     if analysis.phase_stats().iter().any(|stat| stat.phase.is_some()) {
         let phases = analysis.phase_stats().iter().map(|stat| Share {

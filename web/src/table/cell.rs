@@ -92,9 +92,14 @@ impl Cell {
         let width = counts.len().max(16);
         let mut path = format!("M{} {HEIGHT}", (width - counts.len()) / 2);
         for count in counts {
-            let _ = write!(path, "V{}h1", HEIGHT - (count.unsigned_abs() * HEIGHT).div_ceil(tallest));
+            let _ =
+                write!(path, "V{}h1", HEIGHT - (count.unsigned_abs() * HEIGHT).div_ceil(tallest));
         }
-        Self { text: caption, look: Look::Outline(colour, format!("{path}V{HEIGHT}z"), width), value: None }
+        Self {
+            text: caption,
+            look: Look::Outline(colour, format!("{path}V{HEIGHT}z"), width),
+            value: None,
+        }
     }
 
     pub(super) fn class(&self) -> &'static str {
