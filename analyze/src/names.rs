@@ -18,6 +18,9 @@ pub use rules::RulesError;
 use rules::{RuleSet, Subject};
 use signature::Signature;
 
+/// Most traces have fewer names, and are done sooner than another thread would wake.
+const NAMES_PER_TASK: usize = 128;
+
 static BUILT_IN: LazyLock<RuleSet> = LazyLock::new(|| {
     RuleSet::parse(include_str!("../categories.toml")).expect("the built-in rules are valid")
 });
@@ -60,8 +63,11 @@ impl Rules {
     /// Describes each name, in order. Pass all the names of a trace at once, since a short name
     /// depends on the names that it must be told apart from.
     pub fn describe(&self, names: &[(&str, OpKind)]) -> Vec<NameInfo> {
-        let mut described: Vec<_> =
-            names.par_iter().map(|&(name, kind)| self.describe_alone(name, kind)).collect();
+        let mut described: Vec<_> = names
+            .par_iter()
+            .with_min_len(NAMES_PER_TASK)
+            .map(|&(name, kind)| self.describe_alone(name, kind))
+            .collect();
         distinct::tell_apart(names, &mut described);
         described
     }

@@ -15,6 +15,7 @@ const MOST_NAMESAKES: usize = 1024;
 /// How many namesakes are consulted on which detail to show.
 const SAMPLE: usize = 24;
 const MOST_DETAILS: usize = 2048;
+const GROUPS_PER_TASK: usize = 16;
 const MOST_TAGS: usize = 3;
 /// In characters, with the brackets.
 const TAGS_WIDTH: usize = 30;
@@ -73,9 +74,13 @@ fn rename_namesakes(
     // Sorting by name makes the result independent of the order in the trace.
     let mut order: Vec<usize> = (0..names.len()).collect();
     order.par_sort_unstable_by_key(|&index| (&described[index].short, names[index].0));
-    let renamed: Vec<(usize, String)> = order
-        .par_chunk_by(|&a, &b| described[a].short == described[b].short)
+    let groups: Vec<_> = order
+        .chunk_by(|&a, &b| described[a].short == described[b].short)
         .filter(|group| group.len() > 1 && names[group[0]].0 != names[group[group.len() - 1]].0)
+        .collect();
+    let renamed: Vec<(usize, String)> = groups
+        .into_par_iter()
+        .with_min_len(GROUPS_PER_TASK)
         .flat_map_iter(|group| {
             let repeats: Vec<_> = group.chunk_by(|&a, &b| names[a].0 == names[b].0).collect();
             let namesake = |index: usize| Namesake {

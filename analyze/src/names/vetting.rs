@@ -54,7 +54,9 @@ impl<'a> Reader<'a> {
             Some(())
         } else {
             let is_plain = matches!(self.rest, [b'0'..=b'9', ..]);
-            self.eat("St");
+            if self.eat("St") && !self.rest.first()?.is_ascii_digit() {
+                return None;
+            }
             self.component()?;
             self.optional_arguments(if is_plain { 1 } else { 2 })
         }
@@ -72,8 +74,10 @@ impl<'a> Reader<'a> {
                 self.after(2).until_end(2, Self::r#type).and_then(|()| self.index())
             }
             [b'M', ..] => self.after(1).done(),
-            [b'c', b'l', ..] => self.after(2).done(),
-            _ => self.eat_any(BINARY).then_some(()),
+            // Of the operators, conversions and literals go on with a type or a name.
+            [b'c', b'v', ..] | [b'l', b'i', ..] => None,
+            [b'a'..=b's', b'a'..=b'z' | b'A'..=b'Z', ..] => self.after(2).done(),
+            _ => None,
         }
     }
 

@@ -47,6 +47,7 @@ fn demangles() {
             "_Z3sumIfENSt9enable_ifIXsr6is_fitIT_EE5valueEvE4typeEv",
             "std::enable_if<is_fit<float>::value, void>::type sum<float>()",
         ),
+        ("_Z3runIZN4GridaSEiEUlvE_Evv", "void run<Grid::operator=(int)::{lambda()#1}>()"),
         ("_Zebra", "_Zebra"),
         ("plain_name", "plain_name"),
     ] {
@@ -279,6 +280,7 @@ fn hostile_names_end() {
         ("LZ1aI", "EE1aE"),
         ("L1aI", "E1E"),
         ("St1aI", "E"),
+        ("StI", "E"),
         ("Xnw", "E"),
         ("DTL", "EE"),
         ("N1aI", "EE"),
