@@ -92,6 +92,15 @@ test("charts give exact values by key and by pointer, on a clock past 2^53", () 
   });
 });
 
+test("the strip of steps shares a slice between phases", () => {
+  const markers = [["prefill", 0, 130], ["decode", 150, 40_000]];
+  const trace = traceOf([[0, "gemm", 0, 130], [0, "gemm", 150, 40_000]], markers);
+  return visit(written("report", trace), async (page) => {
+    await page.getByLabel("Phases on GPU 0").press("ArrowRight");
+    assert.equal(await tooltip(page), "Time 100 ns to 200 nsPrefill 30%Decode 50%");
+  });
+});
+
 test("the theme follows the system until it is switched, and paper is light", () =>
   visit(
     smallReport,
@@ -157,8 +166,8 @@ test("64 GPUs and thousands of kernels stay small and sound", () => {
   const report = written("report", traceOf(ops));
   assert.ok(statSync(report).size < 5e6);
   return visit(report, async (page) => {
-    assert.equal(await page.locator("#utilization canvas").count(), 64);
-    assert.match(await page.locator("#kernels .left-out").textContent(), /largest 1,000 of 6,400 kernels/);
+    assert.equal(await page.getByLabel(/^Utilization of GPU/).count(), 64);
+    assert.match(await page.locator("#kernels .left-out").textContent(), /largest 1,000 of 6,400 rows/);
     await assertSound(page);
   });
 });
@@ -183,7 +192,7 @@ test("real traces", { skip: !existsSync(realTraces) && "no ../shared/traces" }, 
   for (const file of files) await context.test(file, () => visit(written("report", join(folder, file)), assertSound));
   await context.test("the ranks of Mixtral make one report", () =>
     visit(written("report", join(folder, "mixtral-tp8")), async (page) => {
-      assert.equal(await page.locator("#utilization canvas").count(), 8);
+      assert.equal(await page.getByLabel(/^Utilization of GPU/).count(), 8);
       await assertSound(page);
     }),
   );

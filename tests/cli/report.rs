@@ -108,7 +108,7 @@ fn names_of_kilobytes_do_not_make_the_page_large() {
     drop(rpd);
     let page = page(&sandbox, &["run.db"]);
     assert!(page.len() < 5_000_000, "{} bytes", page.len());
-    assert_says(&page, "of 300 kernels; the other");
+    assert_says(&page, "of 300 rows. The rest count");
 }
 
 #[test]

@@ -55,6 +55,19 @@ pub(crate) struct Series {
     pub(crate) values: Vec<Option<f64>>,
 }
 
+impl Series {
+    /// Each of `parts` as a percentage of `whole`, to one decimal, which keeps the page small.
+    pub(crate) fn of_percentages(
+        label: String,
+        colour: Colour,
+        parts: impl IntoIterator<Item = i64>,
+        whole: i64,
+    ) -> Self {
+        let percent = |part: i64| Some((part as f64 * 1000.0 / whole as f64).round() / 10.0);
+        Self { label, colour, values: parts.into_iter().map(percent).collect() }
+    }
+}
+
 #[derive(Default, Serialize, Template)]
 #[template(path = "chart.html")]
 pub(crate) struct Chart {

@@ -8,6 +8,7 @@ mod copies;
 mod headline;
 mod health;
 mod kernels;
+mod phase_lane;
 mod phases;
 mod summary;
 mod utilization;

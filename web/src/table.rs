@@ -9,14 +9,17 @@ use rtl_analyze::units;
 
 pub(crate) use cell::Cell;
 
-type Draw<'a, Row, Drawn> = Box<dyn Fn(&Row) -> Drawn + 'a>;
+struct Column<'a, Row> {
+    heading: &'static str,
+    cell: Box<dyn Fn(&Row) -> Cell + 'a>,
+}
 
 /// Shows the first of `rows`, as many as fit its limits, and says how many it left out.
 pub(crate) struct Table<'a, Row> {
     /// What one row is, such as `kernel`.
     noun: &'static str,
     rows: &'a [Row],
-    columns: Vec<(&'static str, Draw<'a, Row, Cell>)>,
+    columns: Vec<Column<'a, Row>>,
     detail: Option<Box<dyn Fn(usize) -> String + 'a>>,
     sorted_by: Option<&'static str>,
     filter: bool,
@@ -44,7 +47,7 @@ impl<'a, Row> Table<'a, Row> {
         heading: &'static str,
         cell: impl Fn(&Row) -> Cell + 'a,
     ) -> Self {
-        self.columns.push((heading, Box::new(cell)));
+        self.columns.push(Column { heading, cell: Box::new(cell) });
         self
     }
 
@@ -67,51 +70,55 @@ impl<'a, Row> Table<'a, Row> {
         Self { max_rows, max_bytes, ..self }
     }
 
-    fn cells(&self, row: &Row) -> Vec<Cell> {
-        self.columns.iter().map(|(_, cell)| cell(row)).collect()
+    /// A column of which the trace knows nothing is not worth its room.
+    fn known_columns(&self) -> Vec<&Column<'a, Row>> {
+        let rows = || self.rows.iter().take(self.max_rows);
+        self.columns
+            .iter()
+            .filter(|column| rows().any(|row| (column.cell)(row).is_known()))
+            .collect()
     }
 
-    fn drawn_rows(&self) -> Vec<String> {
-        let mut bytes = 0;
+    fn drawn_rows(&self, columns: &[&Column<'a, Row>]) -> Vec<String> {
         let drawn = self.rows.iter().take(self.max_rows).enumerate().map(|(index, row)| {
-            RowView {
-                cells: self.cells(row),
-                detail: self.detail.as_ref().map(|detail| detail(index)),
-            }
-            .to_string()
+            let cells = columns.iter().map(|column| (column.cell)(row)).collect();
+            RowView { cells, detail: self.detail.as_ref().map(|detail| detail(index)) }.to_string()
         });
+        let mut bytes = 0;
         let fits = |row: &String| {
             bytes += row.len();
             bytes <= self.max_bytes
         };
         drawn.take_while(fits).collect()
     }
+
+    fn left_out(&self, shown: usize) -> Option<String> {
+        let [shown, all] = [shown, self.rows.len()].map(|rows| rows as i64);
+        let which = if self.sorted_by.is_some() { "largest" } else { "first" };
+        (shown < all).then(|| {
+            format!(
+                "To keep the file small, this table has the {which} {} of {} rows. The rest count \
+                 in every total.",
+                units::count(shown),
+                units::count(all),
+            )
+        })
+    }
 }
 
 impl<Row> fmt::Display for Table<'_, Row> {
     fn fmt(&self, page: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(first) = self.rows.first() else { return Ok(()) };
-        let headings = self.columns.iter().zip(self.cells(first)).map(|(&(text, _), cell)| {
-            Heading { text, class: cell.class(), sorted: self.sorted_by == Some(text) }
-        });
-        let rows = self.drawn_rows();
-        let left_out = (rows.len() < self.rows.len()).then(|| {
-            format!(
-                "To stay small, this table has the {} {} of {}; the other {} are left out, but count in every total.",
-                if self.sorted_by.is_some() { "largest" } else { "first" },
-                units::count(rows.len() as i64),
-                units::counted(self.rows.len() as i64, self.noun),
-                units::count((self.rows.len() - rows.len()) as i64),
-            )
-        });
-        TableView {
-            noun: self.noun,
-            filter: self.filter,
-            headings: headings.collect(),
-            rows,
-            left_out,
-        }
-        .fmt(page)
+        let columns = self.known_columns();
+        let heading = |column: &&Column<'_, Row>| Heading {
+            text: column.heading,
+            class: (column.cell)(first).class(),
+            sorted: self.sorted_by == Some(column.heading),
+        };
+        let headings = columns.iter().map(heading).collect();
+        let rows = self.drawn_rows(&columns);
+        let left_out = self.left_out(rows.len());
+        TableView { noun: self.noun, filter: self.filter, headings, rows, left_out }.fmt(page)
     }
 }
 

@@ -32,7 +32,9 @@ const drawCharts = (() => {
   function dataset({ mark, xs, end }, { colour, values }, place) {
     const backgroundColor = themeColour(colour);
     if (mark === "bars") {
-      return { data: values, backgroundColor, categoryPercentage: 1, barPercentage: 0.92, maxBarThickness: 48, minBarLength: 0 };
+      // A lone outlier must show beside thousands of calls, and nothing must show as nothing.
+      const data = values.map((value) => value || null);
+      return { data, backgroundColor, categoryPercentage: 1, barPercentage: 0.92, maxBarThickness: 48, minBarLength: 2 };
     }
     const data = xs.flatMap((x, index) => {
       const y = values[index];
@@ -40,7 +42,8 @@ const drawCharts = (() => {
     });
     if (mark === "points") {
       const pointStyle = ["triangle", "circle", "rect", "rectRot"][place % 4];
-      return { data, backgroundColor, pointStyle, borderWidth: 0, showLine: false, pointRadius: data.length > 150 ? 2.2 : 4, clip: 6 };
+      const pointRadius = (data.length > 150 ? 2.2 : 3.5) * (pointStyle === "circle" ? 1 : 1.6);
+      return { data, backgroundColor, pointStyle, pointRadius, borderWidth: 0, showLine: false, clip: 8 };
     }
     if (end !== null) data.push({ x: end, y: data.at(-1)?.y ?? 0 });
     return { data, backgroundColor, stepped: true, fill: place === 0 ? "origin" : "-1", borderWidth: 0, pointRadius: 0 };
@@ -74,21 +77,51 @@ const drawCharts = (() => {
     axis.ticks = axis.ticks.filter(({ value }) => round.test(value.toExponential()));
   }
 
+  /**
+   * Drops the tick at an axis's end unless it is in step, as its label would hit its neighbour's.
+   * @param {import("chart.js").Scale} axis
+   */
+  function dropOddTick({ ticks }) {
+    const [before, last] = ticks.slice(-2);
+    if (ticks.length > 2 && last.value - before.value < ticks[1].value - ticks[0].value) ticks.pop();
+  }
+
   /** @param {ChartSpec} spec */
-  function scales({ mark, x, y, xs, strip }) {
-    /** @param {number} index */
-    const callback = (index) => formatValue(xs[index], x.unit, 4);
-    const across = scale(x, mark !== "area", { maxTicksLimit: 10, includeBounds: false, display: !x.hidden, ...(mark === "bars" && { callback }) });
-    const up = scale(y, true, strip ? { stepSize: y.max, autoSkip: false, font: { size: 10 } } : { maxTicksLimit: y.log ? 12 : 6 });
+  function across({ mark, x, xs }) {
+    if (mark === "bars") {
+      const digits = xs[xs.length - 1] > 2 * xs[0] ? 3 : 4;
+      /** @param {number} index */
+      const callback = (index) => formatValue(xs[index], x.unit, digits);
+      return { ...scale(x, true, { maxTicksLimit: 10, callback }), type: "category", stacked: true, grid: { display: false } };
+    }
+    const ticks = { maxTicksLimit: 10, includeBounds: false, display: !x.hidden };
+    return { ...scale(x, mark !== "area", ticks), afterBuildTicks: dropOddTick };
+  }
+
+  /** @param {ChartSpec} spec */
+  function up({ mark, y, strip }) {
+    const ticks = strip ? { stepSize: y.max, autoSkip: false, font: { size: 10 } } : { maxTicksLimit: y.log ? 12 : 6 };
+    const range = y.log ? { afterBuildTicks: thinTicks, afterDataLimits: widen } : { beginAtZero: true };
+    return { ...scale(y, true, ticks), ...range, stacked: mark !== "points" };
+  }
+
+  /** @param {import("chart.js").Scale} axis */
+  function widen(axis) {
+    axis.min /= 1.3;
+    axis.max *= 1.3;
+  }
+
+  /**
+   * Areas stand over one another, so their margins are fixed whatever their labels.
+   * @param {ChartSpec} spec
+   */
+  function scales(spec) {
+    if (spec.mark !== "area") return { x: across(spec), y: up(spec) };
+    /** @param {Partial<import("chart.js").Scale>} size */
+    const fixed = (size) => ({ afterFit: (/** @type {object} */ axis) => Object.assign(axis, size) });
     return {
-      x: {
-        ...across,
-        bounds: "data",
-        ...(mark === "bars" && { type: "category", stacked: true, grid: { display: false } }),
-        // Strips must line up, whatever their labels.
-        ...(mark === "area" && { afterFit: (/** @type {{ paddingRight: number }} */ axis) => (axis.paddingRight = 20) }),
-      },
-      y: { ...up, stacked: mark !== "points", ...(y.log ? { afterBuildTicks: thinTicks } : { beginAtZero: true }) },
+      x: { ...across(spec), ...fixed({ height: spec.x.hidden ? 0 : 30, paddingRight: 20 }) },
+      y: { ...up(spec), ...fixed({ width: 44, paddingTop: 7, paddingBottom: 7 }) },
     };
   }
 

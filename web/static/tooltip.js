@@ -26,7 +26,7 @@ function showTooltip(at, title, rows = []) {
   const { offsetWidth: width, offsetHeight: height } = tooltip;
   const left = at.x + gap + width < document.documentElement.clientWidth ? at.x + gap : at.x - gap - width;
   const top = at.y + gap + height < innerHeight ? at.y + gap : at.y - gap - height;
-  tooltip.style.left = `${scrollX + Math.max(left, 4)}px`;
+  tooltip.style.left = `min(${scrollX + Math.max(left, 4)}px, 100% - ${width + 4}px)`;
   tooltip.style.top = `${scrollY + top}px`;
 }
 

@@ -1,5 +1,5 @@
 use askama::Template;
-use rtl_analyze::CopyStat;
+use rtl_analyze::{CopyStat, units};
 
 use super::{Built, Run};
 use crate::page::Section;
@@ -20,7 +20,9 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         .column("Ops", |stat| Cell::count(stat.calls))
         .column("With a size", |stat| Cell::count(stat.sized_calls))
         .column("Moved", |stat| Cell::bytes(stat.bytes))
-        .column("Bandwidth", |stat| Cell::number(stat.gb_per_s, |rate| format!("{rate:.2} GB/s")))
+        .column("Bandwidth", |stat| {
+            Cell::number(stat.gb_per_s, |rate| format!("{}/s", units::bytes((rate * 1e9) as i64)))
+        })
         .sorted_by("Total");
     let copies =
         Copies { all_sized: stats.iter().all(|stat| stat.sized_calls == stat.calls), table };

@@ -132,7 +132,7 @@ fn step_times(run: &Run<'_>, phases: &[&PhaseStat]) -> Option<StepTimes> {
     let chart = Chart {
         title: "Duration of each step".to_owned(),
         mark: Mark::Points,
-        x: Axis::new("Step", Unit::Count),
+        x: Axis { max: steps.last().map(|step| step.number + 1), ..Axis::new("Step", Unit::Count) },
         y: Axis {
             log: shortest > 0 && longest / shortest >= 20,
             ..Axis::new("Duration", Unit::Duration)

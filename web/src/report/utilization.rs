@@ -1,12 +1,11 @@
 use askama::Template;
 use rtl_analyze::{GpuTime, Utilization, units};
 
-use super::{Built, Run};
+use super::{Built, Run, phase_lane};
 use crate::chart::{Axis, Chart, Mark, Series, Unit};
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
-use crate::widgets::UNKNOWN;
 
 const MAX_STRIPS: usize = 64;
 /// A long stack of strips repeats its time axis this often.
@@ -26,59 +25,91 @@ struct OverTime<'a> {
     slice: String,
     /// Whether each GPU's time counts from its own first op.
     apart: bool,
+    phases: Option<Strip>,
     strips: Vec<Strip>,
     left_out: usize,
     table: Table<'a, GpuTime>,
 }
 
 struct Strip {
-    gpu: i64,
-    busy: String,
+    label: String,
+    note: String,
     chart: Chart,
+}
+
+/// The time axis that all strips share.
+#[derive(Clone, Copy)]
+struct Timeline {
+    slice_ns: i64,
+    end: Option<i64>,
 }
 
 pub(super) fn section(run: &Run<'_>) -> Built {
     let (times, slices) = (run.analysis.gpu_time(), run.analysis.utilization());
     let Some(first) = slices.first() else { return Ok(None) };
-    let width = (first.end_ns - first.start_ns).max(1);
-    let end = slices.iter().map(|slice| slice.offset_ns.saturating_add(width)).max();
-    let shown = times.len().min(MAX_STRIPS);
-    let of_gpus = slices.chunk_by(|a, b| a.gpu == b.gpu).zip(times).zip(1..=shown);
-    let strips = of_gpus.map(|((slices, time), place)| {
-        let hidden = place < shown && !place.is_multiple_of(STRIPS_PER_AXIS);
-        let x = Axis { max: end, hidden, ..Axis::new("Time", Unit::Duration) };
-        Strip {
-            gpu: time.gpu,
-            busy: time.busy_percent.map_or_else(|| UNKNOWN.to_owned(), units::percent),
-            chart: Chart { x, strip: shown > 1, ..chart(time.gpu, slices, width) },
-        }
+    let slice_ns = (first.end_ns - first.start_ns).max(1);
+    let end = slices.iter().map(|slice| slice.offset_ns.saturating_add(slice_ns)).max();
+    let timeline = Timeline { slice_ns, end };
+    let by_gpu: Vec<_> = slices.chunk_by(|a, b| a.gpu == b.gpu).take(MAX_STRIPS).collect();
+    let strips = by_gpu.iter().zip(times).zip(1_usize..).map(|((slices, time), place)| {
+        let mut strip = timeline.of_gpu(time, slices);
+        strip.chart.strip = by_gpu.len() > 1;
+        strip.chart.x.hidden = place < by_gpu.len() && !place.is_multiple_of(STRIPS_PER_AXIS);
+        strip
     });
     let origin = |slice: &Utilization| slice.start_ns - slice.offset_ns;
     let over_time = OverTime {
-        slice: units::duration(width as f64),
+        slice: units::duration(slice_ns as f64),
         apart: slices.iter().any(|slice| origin(slice) != origin(first)),
+        phases: timeline.of_phases(run, &by_gpu),
         strips: strips.collect(),
-        left_out: times.len() - shown,
+        left_out: times.len() - by_gpu.len(),
         table: table(times),
     };
     Ok(Some(Section::new("utilization", "Utilization", &over_time)))
 }
 
-fn chart(gpu: i64, slices: &[Utilization], width: i64) -> Chart {
-    let percent = |ns: i64| Some((ns as f64 * 1000.0 / width as f64).round() / 10.0);
-    let series = LAYERS.iter().map(|&(label, colour, part)| Series {
-        label: label.to_owned(),
-        colour,
-        values: slices.iter().map(part).map(percent).collect(),
-    });
-    Chart {
-        title: format!("Utilization of GPU {gpu} over time"),
-        mark: Mark::Area,
-        y: Axis { max: Some(100), ..Axis::new("", Unit::Percent) },
-        xs: slices.iter().map(|slice| slice.offset_ns).collect(),
-        end: slices.last().map(|slice| slice.offset_ns.saturating_add(width)),
-        series: series.collect(),
-        ..Chart::default()
+impl Timeline {
+    fn of_gpu(self, time: &GpuTime, slices: &[Utilization]) -> Strip {
+        let series = LAYERS.iter().map(|&(label, colour, part)| {
+            Series::of_percentages(label.to_owned(), colour, slices.iter().map(part), self.slice_ns)
+        });
+        let title = format!("Utilization of GPU {} over time", time.gpu);
+        Strip {
+            label: format!("GPU {}", time.gpu),
+            note: time
+                .busy_percent
+                .map(|busy| format!("{} busy", units::percent(busy)))
+                .unwrap_or_default(),
+            chart: self.chart(title, slices, series.collect()),
+        }
+    }
+
+    /// Of the first GPU that has steps.
+    fn of_phases(self, run: &Run<'_>, by_gpu: &[&[Utilization]]) -> Option<Strip> {
+        let steps = run.analysis.steps().chunk_by(|a, b| a.gpu == b.gpu).next()?;
+        let gpu = steps[0].gpu;
+        let slices = by_gpu.iter().find(|slices| slices[0].gpu == gpu)?;
+        let series =
+            phase_lane::series(run, steps, slices[0].start_ns, self.slice_ns, slices.len());
+        Some(Strip {
+            label: "Steps".to_owned(),
+            note: format!("on GPU {gpu}"),
+            chart: self.chart(format!("Phases on GPU {gpu} over time"), slices, series),
+        })
+    }
+
+    fn chart(self, title: String, slices: &[Utilization], series: Vec<Series>) -> Chart {
+        Chart {
+            title,
+            mark: Mark::Area,
+            x: Axis { max: self.end, hidden: true, ..Axis::new("Time", Unit::Duration) },
+            y: Axis { max: Some(100), ..Axis::new("", Unit::Percent) },
+            xs: slices.iter().map(|slice| slice.offset_ns).collect(),
+            end: slices.last().map(|slice| slice.offset_ns.saturating_add(self.slice_ns)),
+            series,
+            strip: true,
+        }
     }
 }
 

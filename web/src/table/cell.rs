@@ -102,6 +102,10 @@ impl Cell {
         }
     }
 
+    pub(super) fn is_known(&self) -> bool {
+        self.text != UNKNOWN
+    }
+
     pub(super) fn class(&self) -> &'static str {
         match self.look {
             Look::Text | Look::Tag(_) => "text",
