@@ -6,6 +6,7 @@ mod phases;
 mod report;
 mod sections;
 mod serve;
+mod sql;
 mod summary;
 
 use anyhow::Result;
@@ -22,6 +23,8 @@ pub(crate) enum Command {
     Phases(phases::Args),
     /// Show what a trace holds: files, tables, GPUs, metadata and health
     Info(info::Args),
+    /// Query a trace with SQL, or open a SQL shell on it
+    Sql(sql::Args),
     /// Write a synthetic trace and its report, to try rtl with no GPU
     Demo(demo::Args),
 }
@@ -34,6 +37,7 @@ impl Command {
             Self::Summary(args) => summary::run(&args),
             Self::Phases(args) => phases::run(&args),
             Self::Info(args) => info::run(&args),
+            Self::Sql(args) => sql::run(&args),
             Self::Demo(args) => demo::run(&args),
         }
     }

@@ -18,6 +18,11 @@ static CODES_SHOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
 /// The command may go on, but will exit with status 1.
 pub(crate) fn error(message: impl Display) {
     HAD_ERROR.store(true, Ordering::Relaxed);
+    mistake(message);
+}
+
+/// An error that the user can put right at a prompt, so that it leaves the exit status alone.
+pub(crate) fn mistake(message: impl Display) {
     say("error", AnsiColor::Red, message);
 }
 

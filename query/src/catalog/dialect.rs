@@ -1,0 +1,47 @@
+//! Chooses the usual views that go with the files' tables.
+
+use std::sync::Arc;
+
+use rtl_sql::Dialect;
+
+use super::stored_schema::StoredSchema;
+use super::{Table, View};
+use crate::{Origin, lexer};
+
+pub(super) fn views(tables: &[Arc<Table>], stored: &StoredSchema) -> Vec<View> {
+    let find = |name: &str| tables.iter().find(|table| table.name.eq_ignore_ascii_case(name));
+    let has_tables = |sql: &str| {
+        let mut own = lexer::tokens(sql).filter(|token| token.text.starts_with("rocpd_"));
+        own.all(|token| find(token.text).is_some())
+    };
+    let has_column = |table: &str, column: &str| {
+        find(table).is_some_and(|table| table.schema.index_of(column).is_ok())
+    };
+    // RPD renamed the columns of `top` within schema 2. Only the stored view tells for certain
+    // which names the user's queries expect; nothing else is taken from it.
+    let top = stored.views().find(|view| view.name == "top");
+    let top_has = |column: &str| top.as_ref().is_some_and(|top| top.query.contains(column));
+    let dialect = if find("rocpd_ustring").is_some() {
+        Dialect::Rpd3
+    } else if has_column("rocpd_op", "roctxid")
+        || has_column("rocpd_kernelapi", "api_id")
+        || top_has("TotalNs")
+    {
+        Dialect::Lite
+    } else if top_has("TotalDuration_us")
+        || !top_has("TotalDuration") && find("rocpd_stackframe").is_some()
+    {
+        Dialect::Rpd2
+    } else {
+        Dialect::EarlyRpd2
+    };
+    let usable = rtl_sql::views(dialect).into_iter().filter(|view| has_tables(view.sql));
+    let views = usable.map(|view| View {
+        name: view.name.to_owned(),
+        origin: Origin::DialectView,
+        columns: Vec::new(),
+        query: view.sql.trim_end().trim_end_matches(';').to_owned(),
+        description: Some(view.description().to_owned()),
+    });
+    views.collect()
+}

@@ -1,0 +1,102 @@
+//! The DataFusion engine, taught to answer as SQLite does.
+//!
+//! A statement is parsed ([`parse`]), its columns are named ([`naming`]), SQLite's meaning is spelled
+//! out in it ([`grouping`], [`rewrite`], [`operators`]), and it is planned ([`planner`]) so as to
+//! keep the row order that SQLite's users rely on ([`row_order`]).
+
+mod diagnose;
+mod functions;
+mod grouping;
+mod naming;
+mod operators;
+mod parse;
+mod planner;
+mod provider;
+mod repair;
+mod rewrite;
+mod row_order;
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
+use tokio::runtime::{Builder, Runtime};
+
+use self::planner::{Planned, Planner};
+use crate::catalog::{BATCH_ROWS, Catalog, View};
+use crate::rows::{CANCEL_POLL, Sink};
+use crate::{ColumnInfo, Error};
+
+/// Functions and settings. It holds no table, so every session shares it.
+static STATE: LazyLock<SessionState> = LazyLock::new(|| {
+    let mut config = SessionConfig::new().with_batch_size(BATCH_ROWS);
+    let options = config.options_mut();
+    options.sql_parser.collect_spans = true;
+    options.sql_parser.default_null_ordering = "nulls_min".into();
+    options.sql_parser.enable_subquery_sort_elimination = false;
+    // Scans are split over the cores already, and dealing rows out again would shuffle them.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.optimizer.repartition_joins = false;
+    SessionStateBuilder::new_with_default_features().with_config(config).build()
+});
+
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().thread_stack_size(16 << 20).enable_time().build());
+
+pub(crate) struct Fusion {
+    catalog: Arc<Catalog>,
+}
+
+impl Fusion {
+    pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
+        Self { catalog }
+    }
+
+    pub(crate) fn run(&self, sql: &str, sink: &Sink) -> Result<(), Error> {
+        let planned = Planner::new(&self.catalog).plan(sql)?;
+        RUNTIME.as_ref().map_err(Error::new)?.block_on(async {
+            let mut work = std::pin::pin!(execute(planned, sink));
+            loop {
+                match tokio::time::timeout(CANCEL_POLL, &mut work).await {
+                    Ok(result) => break result,
+                    Err(_) => sink.check()?,
+                }
+            }
+        })
+    }
+
+    pub(crate) fn columns(&self, view: &View) -> Result<Vec<ColumnInfo>, Error> {
+        let planned = Planner::new(&self.catalog).plan_view(view)?;
+        let columns = planned.plan.schema().fields().iter().zip(planned.names);
+        Ok(columns.map(|(field, name)| ColumnInfo { name, ..ColumnInfo::of(field) }).collect())
+    }
+
+    pub(crate) fn function_names(&self) -> Vec<String> {
+        functions::names()
+    }
+}
+
+async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
+    let failed = |error| diagnose::plainly(&error);
+    let plan = row_order::physical_plan(planned.plan).await.map_err(failed)?;
+    let mut batches = execute_stream(plan, STATE.task_ctx()).map_err(failed)?;
+    // A failure before the first row then comes before any heading is printed.
+    let mut next = batches.next().await.transpose().map_err(failed)?;
+    let types = batches.schema();
+    let fields = types.fields().iter().zip(planned.names);
+    let fields = fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    sink.start(Arc::clone(&schema), planned.notes)?;
+    while let Some(batch) = next {
+        if batch.num_rows() > 0 {
+            let named = RecordBatch::try_new(Arc::clone(&schema), batch.columns().into());
+            sink.batch(named.map_err(Error::new)?)?;
+        }
+        next = batches.next().await.transpose().map_err(failed)?;
+    }
+    Ok(())
+}

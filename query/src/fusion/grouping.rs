@@ -1,0 +1,198 @@
+//! SQLite's habits in aggregate queries: it allows ungrouped columns, and returns groups in order.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    Expr, Function, FunctionArgumentClause, FunctionArguments, GroupByExpr, OrderBy, OrderByExpr,
+    OrderByKind, OrderByOptions, Query, Select, SelectItem, SetExpr, Statement, VisitMut,
+    VisitorMut,
+};
+
+use super::functions::is_aggregate;
+use super::naming::column_name;
+use super::rewrite::{arguments, call};
+
+pub(super) fn settle(statement: &mut Statement) {
+    if let Statement::Query(query) = statement {
+        order_groups(query);
+    }
+    let _ = statement.visit(&mut Queries);
+}
+
+fn order_groups(query: &mut Query) {
+    let (SetExpr::Select(select), None) = (&*query.body, &query.order_by) else { return };
+    let keys = plain_keys(select).filter(|keys| !keys.is_empty() && select.distinct.is_none());
+    let Some(keys) = keys else { return };
+    let kind =
+        OrderByKind::Expressions(keys.iter().map(|key| ordered(key.clone(), true)).collect());
+    query.order_by = Some(OrderBy { kind, interpolate: None });
+}
+
+/// `None` for `GROUP BY ALL`, `ROLLUP` and the like, which are DataFusion's own.
+fn plain_keys(select: &Select) -> Option<&[Expr]> {
+    let GroupByExpr::Expressions(keys, _) = &select.group_by else { return None };
+    let is_set =
+        |key: &Expr| matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
+    (!keys.iter().any(is_set)).then_some(keys)
+}
+
+fn ordered(expr: Expr, ascending: bool) -> OrderByExpr {
+    let options = OrderByOptions { asc: Some(ascending), nulls_first: None };
+    OrderByExpr { expr, options, with_fill: None }
+}
+
+struct Queries;
+
+impl VisitorMut for Queries {
+    type Break = ();
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        let order = match query.order_by.as_mut().map(|order| &mut order.kind) {
+            Some(OrderByKind::Expressions(order)) => &mut order[..],
+            _ => &mut [],
+        };
+        settle_body(&mut query.body, order);
+        ControlFlow::Continue(())
+    }
+}
+
+fn settle_body(body: &mut SetExpr, order: &mut [OrderByExpr]) {
+    match body {
+        SetExpr::Select(select) => pick_ungrouped(select, order),
+        SetExpr::SetOperation { left, right, .. } => {
+            settle_body(left, &mut []);
+            settle_body(right, &mut []);
+        }
+        _ => {}
+    }
+}
+
+/// An ungrouped column takes its value from one row of the group: the row of the `min` or `max`,
+/// if the query has one.
+fn pick_ungrouped(select: &mut Select, order: &mut [OrderByExpr]) {
+    let Some(keys) = plain_keys(select) else { return };
+    let mut keys: Vec<_> = keys.iter().flat_map(|key| meanings(key, select)).collect();
+    let mut aggregates = Vec::new();
+    let mut survey = Outer::new(|expr: &mut Expr| {
+        aggregates.extend(aggregate(expr).cloned());
+        aggregate(expr).is_none()
+    });
+    let _ = select.projection.visit(&mut survey);
+    let _ = select.having.visit(&mut survey);
+    order.iter_mut().for_each(|item| _ = item.visit(&mut survey));
+    if keys.is_empty() && aggregates.is_empty() {
+        return;
+    }
+    let row = aggregates.iter().rev().find_map(extreme_row);
+    for item in &mut select.projection {
+        let name = if let SelectItem::UnnamedExpr(expr) = item { column_name(expr) } else { None };
+        let name = name.cloned();
+        pick_in(item, &keys, row.as_ref());
+        if let (SelectItem::UnnamedExpr(expr @ Expr::Function(_)), Some(alias)) = (&*item, name) {
+            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+        }
+    }
+    keys.extend(select.projection.iter().filter_map(|item| match item {
+        SelectItem::ExprWithAlias { alias, .. } => Some(Expr::Identifier(alias.clone())),
+        _ => None,
+    }));
+    pick_in(&mut select.having, &keys, row.as_ref());
+    order.iter_mut().for_each(|item| pick_in(item, &keys, row.as_ref()));
+}
+
+fn pick_in(node: &mut impl VisitMut, keys: &[Expr], row: Option<&OrderByExpr>) {
+    let _ = node.visit(&mut Outer::new(|expr: &mut Expr| {
+        if aggregate(expr).is_some() || keys.iter().any(|key| same(key, expr)) {
+            return false;
+        }
+        // A double-quoted word may yet turn out to be text.
+        if column_name(expr).is_none_or(|name| name.quote_style == Some('"')) {
+            return true;
+        }
+        *expr = call("first_value", [expr.clone()]);
+        if let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = expr {
+            list.clauses.extend(row.map(|row| FunctionArgumentClause::OrderBy(vec![row.clone()])));
+        }
+        false
+    }));
+}
+
+/// A key, and the result column that it may name by its alias or position.
+fn meanings(key: &Expr, select: &Select) -> Vec<Expr> {
+    let named = select.projection.iter().zip(1_usize..).find_map(|(item, position)| {
+        let (expr, alias) = match item {
+            SelectItem::ExprWithAlias { expr, alias } => (expr, Some(&alias.value)),
+            SelectItem::UnnamedExpr(expr) => (expr, None),
+            _ => return None,
+        };
+        let by_alias = matches!(key, Expr::Identifier(name) if Some(&name.value) == alias);
+        (by_alias || key.to_string() == position.to_string()).then(|| expr.clone())
+    });
+    named.into_iter().chain([key.clone()]).collect()
+}
+
+fn same(a: &Expr, b: &Expr) -> bool {
+    match (a, b) {
+        (Expr::Nested(a), b) | (b, Expr::Nested(a)) => same(a, b),
+        (Expr::Identifier(name), other) | (other, Expr::Identifier(name)) => {
+            column_name(other).is_some_and(|other| other.value == name.value)
+        }
+        _ => a == b,
+    }
+}
+
+fn aggregate(expr: &Expr) -> Option<&Function> {
+    let Expr::Function(function) = expr else { return None };
+    let name = function.name.to_string();
+    let scalar = matches!(name.as_str(), "min" | "max") && arguments(function).len() > 1;
+    (function.over.is_none() && !scalar && is_aggregate(&name)).then_some(function)
+}
+
+/// The order that puts the row of this `min` or `max` first.
+fn extreme_row(function: &Function) -> Option<OrderByExpr> {
+    let name = function.name.to_string();
+    let value = arguments(function).pop().filter(|_| name == "min" || name == "max")?;
+    let mut order = ordered(value, name == "min");
+    order.options.nulls_first = Some(false);
+    Some(order)
+}
+
+/// Visits a query's own expressions from the top, but not its subqueries'. The function says
+/// whether to go on into an expression.
+pub(super) struct Outer<F> {
+    visit: F,
+    /// How far inside something that is being skipped.
+    skipping: usize,
+}
+
+impl<F: FnMut(&mut Expr) -> bool> Outer<F> {
+    pub(super) fn new(visit: F) -> Self {
+        Self { visit, skipping: 0 }
+    }
+}
+
+impl<F: FnMut(&mut Expr) -> bool> VisitorMut for Outer<F> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        self.skipping += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        self.skipping -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if self.skipping > 0 || !(self.visit)(expr) {
+            self.skipping += 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<()> {
+        self.skipping = self.skipping.saturating_sub(1);
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,139 @@
+//! A running query. Its engine works on a thread of its own, a batch or two ahead of the reader.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+
+use crate::Error;
+
+/// Set it, from any thread or a signal handler, to stop a query.
+pub type Cancel = Arc<AtomicBool>;
+
+pub(crate) const CANCEL_POLL: Duration = Duration::from_millis(25);
+/// Parsing and planning recurse once for each level of an expression.
+pub(crate) const STACK_BYTES: usize = 256 << 20;
+
+enum Event {
+    Start(SchemaRef, Vec<String>),
+    Batch(RecordBatch),
+    End(Result<(), Error>),
+}
+
+/// The answer to a statement, batch by batch. Dropping it stops the query.
+///
+/// Iterating blocks, so async code does it inside `spawn_blocking`.
+pub struct Rows {
+    schema: SchemaRef,
+    notes: Vec<String>,
+    events: Option<Receiver<Event>>,
+    cancel: Cancel,
+    dropped: Cancel,
+}
+
+/// The engine's end of [`Rows`].
+pub(crate) struct Sink {
+    events: SyncSender<Event>,
+    pub(crate) dropped: Cancel,
+}
+
+impl Rows {
+    /// Returns once `work` has named its columns, or has ended.
+    pub(crate) fn spawn(
+        cancel: &Cancel,
+        work: impl FnOnce(&Sink) -> Result<(), Error> + Send + 'static,
+    ) -> Result<Self, Error> {
+        let (sender, events) = sync_channel(2);
+        let sink = Sink { events: sender, dropped: Cancel::default() };
+        let mut rows = Self {
+            schema: Arc::new(Schema::empty()),
+            notes: Vec::new(),
+            events: Some(events),
+            cancel: Arc::clone(cancel),
+            dropped: Arc::clone(&sink.dropped),
+        };
+        let thread = std::thread::Builder::new().name("query".into()).stack_size(STACK_BYTES);
+        thread.spawn(move || sink.send(Event::End(work(&sink)))).map_err(Error::new)?;
+        match rows.receive() {
+            Event::Start(schema, notes) => (rows.schema, rows.notes) = (schema, notes),
+            Event::End(result) => result?,
+            Event::Batch(_) => unreachable!("engines name their columns first"),
+        }
+        Ok(rows)
+    }
+
+    /// No columns for a statement that has no result, such as `CREATE VIEW`. SQLite types values,
+    /// not columns, so under that engine the types may differ from batch to batch.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    /// What the user should know about how the statement was read.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    fn receive(&mut self) -> Event {
+        let event = loop {
+            let Some(events) = &self.events else { break Event::End(Ok(())) };
+            if self.cancel.load(Ordering::Relaxed) {
+                break Event::End(Err(Error::cancellation()));
+            }
+            match events.recv_timeout(CANCEL_POLL) {
+                Ok(event) => break event,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    break Event::End(Err(Error::new("the query engine stopped unexpectedly")));
+                }
+            }
+        };
+        if matches!(event, Event::End(_)) {
+            self.stop();
+        }
+        event
+    }
+
+    fn stop(&mut self) {
+        self.dropped.store(true, Ordering::Relaxed);
+        self.events = None;
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.receive() {
+            Event::Batch(batch) => Some(Ok(batch)),
+            Event::End(result) => result.err().map(Err),
+            Event::Start(..) => unreachable!("engines name their columns once"),
+        }
+    }
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Sink {
+    pub(crate) fn start(&self, schema: SchemaRef, notes: Vec<String>) -> Result<(), Error> {
+        self.send(Event::Start(schema, notes))
+    }
+
+    pub(crate) fn batch(&self, batch: RecordBatch) -> Result<(), Error> {
+        self.send(Event::Batch(batch))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.dropped.load(Ordering::Relaxed) { Err(Error::cancellation()) } else { Ok(()) }
+    }
+
+    fn send(&self, event: Event) -> Result<(), Error> {
+        self.events.send(event).map_err(|_| Error::cancellation())
+    }
+}

@@ -1,0 +1,130 @@
+//! `rtl sql`: statements from the command line, a file or stdin, or else a shell.
+
+mod completion;
+mod diagnostic;
+mod dot_commands;
+mod runner;
+mod shell;
+
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rtl_query::Session;
+
+use self::runner::{Runner, Script};
+use crate::UsageError;
+use crate::input::{self, Reading};
+use crate::render::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  rtl sql trace.db 'SELECT short_name, total_ns FROM kernel_stats LIMIT 5'
+  rtl sql ranks/ --run idle_gaps
+  rtl sql trace.db -c '.schema ops'
+  rtl sql trace.db                      opens a shell";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Trace files or folders, read as one run; the last argument may be a query instead
+    #[arg(value_name = "TRACE", required_unless_present = "list")]
+    arguments: Vec<PathBuf>,
+    /// Statements to run; may be repeated
+    #[arg(short, long, value_name = "QUERY", group = "source", allow_hyphen_values = true)]
+    command: Vec<String>,
+    /// Run the statements in FILE; - is stdin
+    #[arg(long, value_name = "FILE", group = "source")]
+    file: Option<PathBuf>,
+    /// Run a named query
+    #[arg(long, value_name = "NAME", group = "source")]
+    run: Option<String>,
+    /// List the named queries; needs no trace
+    #[arg(long, group = "source")]
+    list: bool,
+    /// What runs the queries
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+    /// How to print results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Engine {
+    /// Fast, on all cores
+    #[default]
+    Datafusion,
+    /// Slower, but takes all of SQLite's dialect
+    Sqlite,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    if args.list {
+        return dot_commands::list_queries(args.format);
+    }
+    // A missing script or a wrong name should not cost the reading of a big trace.
+    let (traces, scripts) = args.traces_and_scripts()?;
+    let session = Session::new(Arc::new(args.reading.load(traces)?));
+    let mut runner = Runner::new(session, args.engine, args.format);
+    if scripts.is_empty() {
+        return shell::run(runner);
+    }
+    scripts.iter().try_for_each(|script| runner.run(script))
+}
+
+impl Args {
+    /// No scripts means the shell.
+    fn traces_and_scripts(&self) -> Result<(&[PathBuf], Vec<Script>)> {
+        let scripts = if let Some(name) = &self.run {
+            let query = dot_commands::named_query(name);
+            vec![query.map_err(|error| UsageError(format!("{error} (--list shows them all)")))?]
+        } else if let Some(path) = &self.file {
+            vec![read_script(path)?]
+        } else if !self.command.is_empty() {
+            self.command.iter().map(|text| Script::typed(text)).collect()
+        } else if let Some((last, traces)) = self.arguments.split_last()
+            && let Some(query) = as_query(last)
+        {
+            if traces.is_empty() {
+                return Err(UsageError("name a trace before the query".into()).into());
+            }
+            return Ok((traces, vec![Script::typed(query)]));
+        } else if io::stdin().is_terminal() {
+            Vec::new()
+        } else {
+            vec![read_script(Path::new("-"))?]
+        };
+        if scripts.iter().any(|script| rtl_query::statements(&script.text).next().is_none()) {
+            let hint = "no statement was given: use -c QUERY, --file FILE or --run NAME";
+            return Err(UsageError(hint.into()).into());
+        }
+        Ok((&self.arguments, scripts))
+    }
+}
+
+/// An argument that is no file is a query, unless it looks like the name of a missing one.
+fn as_query(argument: &Path) -> Option<&str> {
+    let text = argument.to_str().filter(|_| !argument.exists())?;
+    let first_word = text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let is_select = first_word.eq_ignore_ascii_case("select") && text.contains(['*', '(', ' ']);
+    let has_extension = argument.extension().and_then(|it| it.to_str()).is_some_and(|it| {
+        it.len() <= 7 && it.chars().all(|c| c.is_ascii_alphanumeric()) && !it.is_empty()
+    });
+    let is_phrase = text.contains(char::is_whitespace) && !has_extension;
+    (is_select || is_phrase || dot_commands::is_command(text)).then_some(text)
+}
+
+fn read_script(path: &Path) -> Result<Script> {
+    let (origin, text) = if path == Path::new("-") {
+        let mut bytes = Vec::new();
+        let read = io::stdin().read_to_end(&mut bytes).map_err(anyhow::Error::from);
+        ("stdin".to_owned(), read.and_then(|_| input::decode_text(bytes)))
+    } else {
+        (path.display().to_string(), input::read_text(path))
+    };
+    Ok(Script::saved(&text.with_context(|| format!("cannot read {origin}"))?, origin))
+}
