@@ -85,6 +85,11 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     let strings = Strings::read(file, string_table, &mut part.text, &mut tally)?;
     let mut api = api::read(file, &strings, &mut part.text, &mut tally)?;
     let mut ops = ops::read(file, op_table, &strings, &mut tally)?;
+    if ops.index.len() == 0 && ops.unusable > 0 {
+        let rows = ops.unusable;
+        let cause = format!("none of its {rows} rows of GPU ops has a valid GPU, start and end");
+        return Err(Cause::Invalid(cause));
+    }
     links::connect(file, &api, &mut ops, &mut tally)?;
     part.samples = readings::samples(file, &mut part.text, &mut tally)?;
     part.counters = readings::counters(file, &strings, &ops.index, &mut tally)?;
@@ -97,8 +102,9 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     tally.record(&mut part.health);
     part.source =
         Source { synthetic: metadata.is_synthetic(), ..input.source(metadata.dialect(database)) };
+    let conventions = Conventions::of(&strings, &metadata);
     part.source.metadata = metadata.rows;
-    Ok((part, Conventions::of(&strings)))
+    Ok((part, conventions))
 }
 
 fn required<'db>(

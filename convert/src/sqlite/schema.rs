@@ -189,35 +189,35 @@ fn describe(connection: &Connection, entry: &Entry) -> rusqlite::Result<Table> {
         connection.query_row("SELECT NOT wr FROM pragma_table_list(?1)", [&entry.name], |row| {
             row.get(0)
         })?;
-    let (mut columns, mut needs_engine) = (Vec::new(), !has_rowid);
+    let (mut columns, mut defaults, mut needs_engine) = (Vec::new(), Vec::new(), !has_rowid);
     let mut statement = connection.prepare_cached(COLUMNS)?;
     let mut rows = statement.query([&entry.name])?;
     while let Some(row) = rows.next()? {
         let affinity = Affinity::of(&row.get::<_, String>(1)?);
-        let default = match row.get::<_, Option<String>>(2)? {
-            Some(expression) => evaluate(connection, affinity, &expression).ok(),
-            None => Some(types::Value::Null),
-        };
-        needs_engine |= row.get::<_, bool>(3)? || default.is_none();
+        needs_engine |= row.get::<_, bool>(3)?;
+        defaults.push(row.get::<_, Option<String>>(2)?);
         let place = if row.get(4)? { Place::Rowid } else { Place::Stored(columns.len() as u16) };
         columns.push(Definition {
             name: row.get(0)?,
             column: Column { place, affinity },
             is_reference: row.get(5)?,
-            default: default.unwrap_or(types::Value::Null),
+            default: types::Value::Null,
         });
+    }
+    for (definition, default) in columns.iter_mut().zip(defaults) {
+        let value = default.and_then(|sql| evaluate(connection, definition.column.affinity, &sql));
+        definition.default = value.unwrap_or(types::Value::Null);
     }
     Ok(Table { name: entry.name.clone(), columns, root: entry.root, has_rowid, needs_engine })
 }
 
-fn evaluate(
-    connection: &Connection,
-    affinity: Affinity,
-    default: &str,
-) -> rusqlite::Result<types::Value> {
-    connection.execute("DROP TABLE IF EXISTS temp.default_value", [])?;
-    let create = format!("CREATE TEMP TABLE default_value(value {affinity:?} DEFAULT ({default}))");
-    connection.execute(&create, [])?;
-    let insert = "INSERT INTO temp.default_value DEFAULT VALUES RETURNING value";
-    connection.query_row(insert, [], |row| row.get(0))
+/// What SQLite shows for a column with this default in a row that predates it. Where it refuses to
+/// add such a column, no such row exists.
+fn evaluate(connection: &Connection, affinity: Affinity, default: &str) -> Option<types::Value> {
+    let one_row = "DROP TABLE IF EXISTS temp.older; CREATE TEMP TABLE older AS SELECT 1";
+    connection.execute_batch(one_row).ok()?;
+    let add = format!("ALTER TABLE temp.older ADD value {affinity:?} DEFAULT");
+    let added = connection.execute(&format!("{add} {default}"), []);
+    added.or_else(|_| connection.execute(&format!("{add} ({default})"), [])).ok()?;
+    connection.query_row("SELECT value FROM temp.older", [], |row| row.get(0)).ok()
 }

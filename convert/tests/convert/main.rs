@@ -1,2 +1,6 @@
 mod demo;
+mod inputs;
+mod own_tables;
 mod real_rpd;
+mod rpd_dialects;
+mod rpd_files;

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use rtl_model::{OpKind, Silent, Trace};
+use rtl_model::{OpKind, Trace};
 use rusqlite::{Connection, OpenFlags};
+
+use crate::rpd_files::read;
 
 fn shared(name: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces/rpd").join(name);
@@ -12,12 +14,6 @@ fn shared(name: &str) -> Option<PathBuf> {
         eprintln!("skipped: {} is not there", path.display());
     }
     path.exists().then_some(path)
-}
-
-fn read(path: &Path) -> Trace {
-    let run = rtl_convert::read(&[path.into()], &Silent).unwrap();
-    assert!(run.failures.is_empty());
-    run.trace
 }
 
 type Record = (i64, i64, i64, i64, String, Option<i64>);

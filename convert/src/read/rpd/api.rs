@@ -27,6 +27,7 @@ struct Reader<'read> {
     end: Column,
     name: Column,
     domain: Column,
+    category: Column,
     args: Column,
     strings: &'read Strings,
     arguments: &'read Strings,
@@ -92,6 +93,7 @@ impl<'read> Reader<'read> {
             end: table.column("end"),
             name: table.column("apiName_id"),
             domain: table.column("domain_id"),
+            category: table.column("category_id"),
             args: table.column("args_id"),
             strings,
             arguments,
@@ -112,20 +114,21 @@ impl<'read> Reader<'read> {
         chunk.pids = Some((least.min(pid), greatest.max(pid)));
         let name = self.strings.get(row, self.name, string_cursor, tally);
         let args = self.arguments.get(row, self.args, argument_cursor, tally).text;
-        if name.as_call == Call::Marker {
+        let domain = self.strings.get(row, self.domain, string_cursor, tally);
+        let category = self.strings.get(row, self.category, string_cursor, tally);
+        let label = match (name.as_call, domain.as_call, category.as_call) {
+            (Call::Marker, ..) => Some(args),
+            (_, Call::Annotation, _) | (.., Call::Annotation) => Some(name.text),
+            _ => None,
+        };
+        if let Some(name) = label {
             chunk.marker_index.push(id);
             let parent = Link::NONE;
-            return chunk.markers.push(MarkerRow { id, pid, tid, start, end, name: args, parent });
+            return chunk.markers.push(MarkerRow { id, pid, tid, start, end, name, parent });
         }
-        let recorded = match self.domain.exists() {
-            true => self.strings.get(row, self.domain, string_cursor, tally).text,
-            false => TextId::NONE,
-        };
         let domain = match name.as_call.domain() {
-            Some(implied) if !recorded.is_some() || name.as_call.is_overhead() => {
-                self.domains[implied]
-            }
-            _ => recorded,
+            Some(implied) if !domain.text.is_some() => self.domains[implied],
+            _ => domain.text,
         };
         chunk.call_index.push(id);
         chunk.calls.push(CallRow { id, pid, tid, start, end, domain, name: name.text, args });

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use rtl_model::{Launch, LaunchList, Link, Silent};
 
+use super::metadata::Metadata;
 use super::strings::Strings;
 use super::vocabulary::Call;
 use super::{File, id_column};
@@ -18,7 +19,9 @@ pub(super) struct Conventions {
 }
 
 impl Conventions {
-    pub(super) fn of(strings: &Strings) -> Self {
+    /// RPD's data sources differ: roctracer records each call's own arguments, rocprofiler-sdk always
+    /// work-items, and the HIP runtime's profiler (CLR) always workgroups.
+    pub(super) fn of(strings: &Strings, metadata: &Metadata) -> Self {
         let ids = |wanted| {
             let named = strings.notable.iter().filter(|&&(_, call)| call == wanted);
             let mut ids: Vec<_> = named.map(|&(id, _)| id).collect();
@@ -26,9 +29,13 @@ impl Conventions {
             ids
         };
         Self {
-            work_item_launches: ids(Call::HipWorkItemLaunch),
+            work_item_launches: match metadata.names_data_source("clr") {
+                true => Vec::new(),
+                false => ids(Call::HipWorkItemLaunch),
+            },
             graph_launches: ids(Call::GraphLaunch),
-            all_in_work_items: !ids(Call::RocprofilerOverhead).is_empty(),
+            all_in_work_items: metadata.names_data_source("rocprof")
+                || !ids(Call::RocprofilerOverhead).is_empty(),
         }
     }
 }

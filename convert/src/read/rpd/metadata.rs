@@ -32,10 +32,15 @@ impl Metadata {
         self.values("synthetic").any(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    pub(super) fn names_data_source(&self, name: &str) -> bool {
+        self.values("process_datasource").any(|value| value.to_ascii_lowercase().contains(name))
+    }
+
     pub(super) fn dialect(&self, database: &Database) -> String {
         match self.values("schema_version").next() {
             Some(version) => format!("RPD schema {version}"),
             None if database.table("rocpd_ustring").is_some() => "RPD schema 3".into(),
+            None if database.table("rocpd_kernelop").is_some() => "RPD schema 1".into(),
             None => "rocm-trace-lite".into(),
         }
     }

@@ -16,6 +16,7 @@ pub(super) struct Ops {
     pub(super) index: RowIndex,
     pub(super) gpus: BTreeSet<i32>,
     pub(super) has_roctx_ids: bool,
+    pub(super) unusable: u64,
     /// Of ops, markers and their `roctxId`s.
     pub(super) largest_id: i64,
 }
@@ -83,7 +84,8 @@ pub(super) fn read(
         gpus.extend(&chunk.gpus);
     }
     let largest_id = chunks.iter().map(|chunk| chunk.largest_id).max().unwrap_or(0);
-    Ok(Ops { chunks, index, gpus, has_roctx_ids: reader.roctx_id.exists(), largest_id })
+    let unusable = chunks.iter().map(|chunk| chunk.tally.get(Fault::UnusableRow)).sum();
+    Ok(Ops { chunks, index, gpus, has_roctx_ids: reader.roctx_id.exists(), unusable, largest_id })
 }
 
 impl Reader<'_> {
@@ -120,9 +122,9 @@ impl Reader<'_> {
             chunk.last_roctx_id = roctx_id;
             chunk.op_roctx_ids.push((chunk.ops.len(), roctx_id));
         }
-        let kind = match op_type.as_op_type {
-            OpKind::Kernel => name.as_kernel,
-            kind => kind,
+        let kind = match (op_type.as_op_type, name.as_op_name) {
+            (OpKind::Kernel, by_name) | (OpKind::Copy, by_name @ OpKind::Fill) => by_name,
+            (by_type, _) => by_type,
         };
         let name = if name.text.is_some() { name.text } else { op_type.text };
         let (call, marker) = (Link::NONE, Link::NONE);

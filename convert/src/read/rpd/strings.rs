@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rtl_model::{OpKind, TextId, TextPool};
 
 use super::tally::{Fault, Tally};
-use super::vocabulary::{Call, kind_of_kernel, kind_of_type};
+use super::vocabulary::{Call, kind_of_name, kind_of_type};
 use super::{File, id_column};
 use crate::read::row_index::RowIndex;
 use crate::sqlite::{Column, Error, Row, Table};
@@ -16,7 +16,7 @@ pub(super) struct Entry {
     /// None if the string is empty.
     pub(super) text: TextId,
     pub(super) as_op_type: OpKind,
-    pub(super) as_kernel: OpKind,
+    pub(super) as_op_name: OpKind,
     pub(super) as_call: Call,
 }
 
@@ -46,7 +46,7 @@ impl Chunk {
         let entry = Entry {
             text: TextId::NONE,
             as_op_type: kind_of_type(&text),
-            as_kernel: kind_of_kernel(&text),
+            as_op_name: kind_of_name(&text),
             as_call: Call::of(&text),
         };
         if let Call::HipWorkItemLaunch | Call::GraphLaunch | Call::RocprofilerOverhead =

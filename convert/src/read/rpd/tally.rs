@@ -89,6 +89,10 @@ impl Tally {
         self.0[fault as usize] += occurrences;
     }
 
+    pub(super) fn get(&self, fault: Fault) -> u64 {
+        self.0[fault as usize]
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
     }

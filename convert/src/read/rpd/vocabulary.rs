@@ -7,6 +7,8 @@ use rtl_model::OpKind;
 pub(super) enum Call {
     /// Also the op type of rocm-trace-lite's markers.
     Marker,
+    /// Not a name but a category or a domain, whose rows are the user's own ranges.
+    Annotation,
     Hip,
     /// Takes its grid in work-items, where other launches take workgroups.
     HipWorkItemLaunch,
@@ -23,7 +25,7 @@ pub(super) enum Call {
 }
 
 impl Call {
-    pub(super) const DOMAINS: [&str; 5] = ["hip", "hsa", "cuda", "torch", "tracer"];
+    pub(super) const DOMAINS: [&str; 5] = ["hip", "hsa", "cuda", "torch", "rpd_tracer"];
 
     pub(super) fn of(name: &str) -> Self {
         let is_api = |prefix| {
@@ -31,6 +33,8 @@ impl Call {
         };
         match name {
             "UserMarker" => Self::Marker,
+            // `user_scope` is PyTorch's category for `record_function`.
+            "user_scope" | "roctx" | "nvtx" => Self::Annotation,
             "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel" => Self::HipWorkItemLaunch,
             "hipGraphLaunch" | "hipGraphLaunch_spt" => Self::GraphLaunch,
             "RocprofDataSource::buffer_callback" => Self::RocprofilerOverhead,
@@ -44,11 +48,6 @@ impl Call {
         }
     }
 
-    #[inline]
-    pub(super) fn is_overhead(self) -> bool {
-        matches!(self, Self::Overhead | Self::RocprofilerOverhead)
-    }
-
     /// A place in [`Self::DOMAINS`].
     #[inline]
     pub(super) fn domain(self) -> Option<usize> {
@@ -58,7 +57,7 @@ impl Call {
             Self::Cuda => Some(2),
             Self::Torch => Some(3),
             Self::Overhead | Self::RocprofilerOverhead => Some(4),
-            Self::Marker | Self::Other => None,
+            Self::Marker | Self::Annotation | Self::Other => None,
         }
     }
 }
@@ -93,11 +92,13 @@ pub(super) fn kind_of_type(op_type: &str) -> OpKind {
     }
 }
 
-/// The kind of a kernel of this name: the runtime does copies and fills with kernels of its own.
-pub(super) fn kind_of_kernel(name: &str) -> OpKind {
+/// The kind of an op of this name: the runtime does copies and fills with kernels of its own, and
+/// reports some fills as copies named `Fill`.
+pub(super) fn kind_of_name(name: &str) -> OpKind {
     match name.strip_prefix("__amd_rocclr_") {
         Some(blit) if blit.starts_with("copy") => OpKind::Copy,
         Some(blit) if blit.starts_with("fill") => OpKind::Fill,
+        None if name == "Fill" => OpKind::Fill,
         _ => OpKind::Kernel,
     }
 }
