@@ -35,13 +35,18 @@ struct Chunk<'parts> {
 /// The usable rows of one GPU within a chunk.
 struct Run {
     gpu: i32,
-    rows: Vec<u32>,
+    rows: Vec<u16>,
     sorted: bool,
     last_start: i64,
 }
 
-/// A chunk, and a row in it.
-type Place = (u32, u32);
+/// A chunk and a row in it, in four bytes, since there is one of these for every op.
+type Place = u32;
+const MAX_CHUNKS: usize = Place::MAX as usize / ROWS_PER_TASK;
+
+fn place(chunk: u32, row: u16) -> Place {
+    chunk * ROWS_PER_TASK as u32 + u32::from(row)
+}
 
 /// Turns one file's keys and links into the run's.
 struct Translation {
@@ -92,7 +97,7 @@ impl<'parts> Chunk<'parts> {
             let run = &mut runs[run];
             run.sorted &= run.last_start <= op.start;
             run.last_start = op.start;
-            run.rows.push(row as u32);
+            run.rows.push(row as u16);
         }
         Self { source, rows, runs, names, total_duration, reversed, out_of_range }
     }
@@ -148,10 +153,9 @@ impl<'parts> Survey<'parts> {
         tasks.into_par_iter().for_each(
             |(order, id, start, end, queue, kind, name, call, marker)| {
                 let mut cursor = 0;
-                for (row, &(chunk, row_in_chunk)) in order.iter().enumerate() {
-                    let chunk = &self.chunks[chunk as usize];
-                    let (op, file) =
-                        (&chunk.rows[row_in_chunk as usize], &translations[chunk.source]);
+                for (row, &place) in order.iter().enumerate() {
+                    let (op, source) = self.op_at(place);
+                    let file = &translations[source];
                     id[row] = op.id + file.id_offset;
                     start[row] = op.start;
                     end[row] = op.end;
@@ -178,7 +182,17 @@ impl<'parts> Survey<'parts> {
         })
     }
 
+    /// An op, and the file that it is from.
+    #[inline]
+    fn op_at(&self, place: Place) -> (&OpRow, usize) {
+        let chunk = &self.chunks[place as usize / ROWS_PER_TASK];
+        (&chunk.rows[place as usize % ROWS_PER_TASK], chunk.source)
+    }
+
     fn check(&self, health: &mut Health) -> Result<(), AssembleError> {
+        if self.chunks.len() > MAX_CHUNKS {
+            return Err(AssembleError::TooManyRows);
+        }
         health.record(
             "op_ends_before_start",
             Severity::Warning,
@@ -237,7 +251,7 @@ impl<'parts> Survey<'parts> {
             rows = gpu.ops.end;
         }
 
-        let mut order = vec![(0, 0); rows];
+        let mut order = vec![0; rows];
         let mut rest = order.as_mut_slice();
         let shares: Vec<_> =
             numbering.gpus.iter().filter_map(|gpu| rest.split_off_mut(..gpu.ops.len())).collect();
@@ -246,13 +260,13 @@ impl<'parts> Survey<'parts> {
     }
 
     fn fill(&self, order: &mut [Place], runs: &[(u32, &Run)]) {
-        let start = |&(chunk, row): &Place| self.chunks[chunk as usize].rows[row as usize].start;
+        let start = |&place: &Place| self.op_at(place).0.start;
         let (mut sorted, mut last_start) = (true, i64::MIN);
         let mut slots = order.iter_mut();
         for &(chunk, run) in runs {
-            sorted &= run.sorted && last_start <= start(&(chunk, run.rows[0]));
+            sorted &= run.sorted && last_start <= start(&place(chunk, run.rows[0]));
             last_start = run.last_start;
-            run.rows.iter().zip(&mut slots).for_each(|(&row, slot)| *slot = (chunk, row));
+            run.rows.iter().zip(&mut slots).for_each(|(&row, slot)| *slot = place(chunk, row));
         }
         if !sorted {
             // A stable sort, which is quick on the nearly sorted rows that tracers write.
