@@ -73,7 +73,10 @@ enum Segment {
 impl Database {
     /// Reads the file in place, unless a journal has to be replayed.
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        Self::of(Snapshot::take(path, false)?)
+        match Self::of(Snapshot::take(path, false)?) {
+            Err(Error::Changed) => Self::open_copy(path),
+            opened => opened,
+        }
     }
 
     /// Reads a private copy: for a file that gave [`Error::Changed`].
@@ -125,9 +128,22 @@ impl Database {
         start: impl Fn(usize) -> State + Sync,
         visit: impl Fn(&mut State, &Row) + Sync,
     ) -> Result<Vec<State>, Error> {
+        self.scan_and_finish(table, progress, start, visit, |_| ())
+    }
+
+    /// Like [`Self::scan`], and calls `finish` on each state as soon as its stretch is read.
+    pub(crate) fn scan_and_finish<State: Send>(
+        &self,
+        table: &Table,
+        progress: &dyn Progress,
+        start: impl Fn(usize) -> State + Sync,
+        visit: impl Fn(&mut State, &Row) + Sync,
+        finish: fn(&mut State),
+    ) -> Result<Vec<State>, Error> {
         let segments = self.segments(table, &ALL_ROWS)?;
         let read = |buffer: &mut Vec<u8>, segment: &Segment| {
-            let state = self.read_segment(table, segment, buffer, &start, &visit)?;
+            let mut state = self.read_segment(table, segment, buffer, &start, &visit)?;
+            finish(&mut state);
             if let Segment::Leaves(leaves) = segment {
                 progress.advance((leaves.len() * self.pages.size()) as u64);
             }

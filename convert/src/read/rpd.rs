@@ -123,6 +123,13 @@ fn required<'db>(
     }
 }
 
+/// Gives up the room to spare. `shrink_to_fit` would not: allocators keep a block that is half used.
+fn trim<Row: Copy>(rows: &mut Vec<Row>) {
+    if rows.capacity() - rows.len() > rows.len() / 16 {
+        *rows = rows.to_vec();
+    }
+}
+
 fn id_column(table: &Table) -> Column {
     table.column("id").or(Column::ROWID)
 }

@@ -61,14 +61,15 @@ impl Snapshot {
         if consistent {
             replay(&copy.path)?;
             Ok(copy)
-        } else if after.wal.is_some() {
+        } else if after.wal.is_some() || !after.wal_mode {
             Self::from_busy_writer(path)
         } else {
             Err(Error::Changed)
         }
     }
 
-    /// A writer that starts its WAL afresh faster than we can copy has to be asked to hold still.
+    /// A writer that is faster than our copy has to be held off with SQLite's own locks. It is
+    /// alive, so any sidecars are its own, and it removes them.
     fn from_busy_writer(path: &Path) -> Result<Self, Error> {
         let copy = Self::private()?;
         let source = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -107,6 +108,7 @@ struct State {
     locked: bool,
     /// The WAL's header, which changes whenever the WAL starts afresh.
     wal: Option<[u8; 32]>,
+    wal_mode: bool,
     hot_journal: bool,
 }
 
@@ -117,6 +119,7 @@ impl State {
             stamp: Stamp::of(&file)?,
             locked: is_locked(&file),
             wal: head(&beside(path, "-wal"))?,
+            wal_mode: head::<19>(path)?.is_some_and(|[.., write_version]| write_version == 2),
             // A journal that is finished, or not yet in force, starts with zeros.
             hot_journal: head(&beside(path, "-journal"))?.is_some_and(|[first]| first != 0),
         })

@@ -5,7 +5,7 @@ use rtl_model::{CallRow, Link, MarkerRow, TextId, TextPool, UNKNOWN, known};
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
 use super::vocabulary::Call;
-use super::{File, id_column};
+use super::{File, id_column, trim};
 use crate::read::row_index::RowIndex;
 use crate::sqlite::{Column, Error, Row, Table};
 
@@ -58,7 +58,11 @@ pub(super) fn read(
     let unique = unique.map(|table| Strings::read(file, table, pool, tally)).transpose()?;
     let reader = Reader::new(table, strings, unique.as_ref().unwrap_or(strings), pool);
     let start = |rows| Chunk { calls: Vec::with_capacity(rows), ..Chunk::default() };
-    let chunks = file.scan(table, start, |chunk, row| reader.add(chunk, row))?;
+    let visit = |chunk: &mut Chunk, row: &Row| reader.add(chunk, row);
+    let chunks = file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
+        trim(&mut chunk.calls);
+        trim(&mut chunk.markers);
+    })?;
 
     let mut pids = chunks.iter().filter_map(|chunk| chunk.pids).flat_map(<[i64; 2]>::from);
     let only_pid = pids.next().filter(|&first| pids.all(|pid| pid == first)).and_then(known);

@@ -102,12 +102,12 @@ fn encloses(outer: &MarkerRow, inner: &MarkerRow) -> bool {
 
 fn parents(markers: &[MarkerRow], ids: &[i64], ids_repeat: bool) -> Vec<Link> {
     let mut parents = vec![Link::NONE; markers.len()];
-    let (with_id, without): (Vec<_>, Vec<_>) = (0..ids.len()).partition(|&row| ids[row] != 0);
+    let without: Vec<_> = (0..ids.len()).filter(|&row| ids[row] == 0).collect();
     nest_by_closing(markers, &without, &mut parents);
     // Processes and recordings follow one another in the file, and each issues an id only once.
     let mut issued = HashSet::default();
-    let mut recording = Vec::with_capacity(with_id.len());
-    for row in with_id {
+    let mut recording = Vec::with_capacity(ids.len() - without.len());
+    for row in (0..ids.len()).filter(|&row| ids[row] != 0) {
         if ids_repeat && !issued.insert(ids[row]) {
             nest_by_id(markers, ids, &mut recording, &mut parents);
             recording.clear();

@@ -7,7 +7,7 @@ use rtl_model::{Link, MarkerRow, OpKind, OpRow, UNKNOWN};
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
 use super::vocabulary::Call;
-use super::{File, id_column};
+use super::{File, id_column, trim};
 use crate::read::row_index::RowIndex;
 use crate::sqlite::{Column, Error, Row, Table};
 
@@ -74,7 +74,13 @@ pub(super) fn read(
         strings,
     };
     let start = |rows| Chunk { ops: Vec::with_capacity(rows), ..Chunk::default() };
-    let mut chunks = file.scan(table, start, |chunk, row| reader.add(chunk, row))?;
+    let visit = |chunk: &mut Chunk, row: &Row| reader.add(chunk, row);
+    let mut chunks =
+        file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
+            trim(&mut chunk.ops);
+            trim(&mut chunk.op_roctx_ids);
+            trim(&mut chunk.markers);
+        })?;
     let mut index = RowIndex::join(chunks.iter_mut().map(|chunk| std::mem::take(&mut chunk.index)));
     tally.count_many(Fault::DuplicateId, index.drop_repeats());
     let mut gpus = BTreeSet::new();
