@@ -48,6 +48,19 @@ fn an_idle_gpu_leads_and_a_trace_without_phases_says_how_to_get_them() {
 }
 
 #[test]
+fn a_report_on_part_of_a_run_says_so_and_claims_no_idleness() {
+    let sandbox = Sandbox::new();
+    Rpd::create(sandbox.path("run.db"), Dialect::Lite)
+        .kernel("k", 0, 10, 20)
+        .kernel("k", 1, 100, 110);
+    let missing = sandbox.path("secret/rank1.db");
+    sandbox.rtl(&["report", "run.db", missing.to_str().unwrap(), "-o", "out.html"]).failure(1);
+    let page = fs::read_to_string(sandbox.path("out.html")).unwrap();
+    assert_says(&page, "The trace is incomplete");
+    assert!(page.contains("rank1.db") && !page.contains("secret") && !page.contains("was idle"));
+}
+
+#[test]
 fn the_name_comes_from_the_input() {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("ranks.v2")).unwrap();

@@ -100,7 +100,7 @@ const drawCharts = (() => {
 
   /** @param {ChartSpec} spec */
   function up({ mark, y, strip }) {
-    const ticks = strip ? { stepSize: y.max, autoSkip: false, font: { size: 10 } } : { maxTicksLimit: y.log ? 12 : 6 };
+    const ticks = strip ? { stepSize: y.max, autoSkip: false, font: { size: 10 } } : { maxTicksLimit: y.log ? 20 : 6, autoSkip: !y.log };
     const range = y.log ? { afterBuildTicks: thinTicks, afterDataLimits: widen } : { beginAtZero: true };
     return { ...scale(y, true, ticks), ...range, stacked: mark !== "points" };
   }

@@ -33,7 +33,10 @@ impl Headline {
             1 => "The GPU was".to_owned(),
             several => format!("The {} GPUs were", units::count(several)),
         };
-        let (answer, second) = if busy < MOSTLY_IDLE_PERCENT {
+        let incomplete = analysis.health().iter().any(|finding| finding.severity == "error");
+        let (answer, second) = if incomplete {
+            (categories, "The trace is incomplete, so what looks idle may not be.".to_owned())
+        } else if busy < MOSTLY_IDLE_PERCENT {
             (format!("{gpus} idle {} of the time.", units::percent(100.0 - busy)), categories)
         } else {
             (categories, format!("{gpus} busy {} of the time.", units::percent(busy)))
