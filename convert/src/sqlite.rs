@@ -56,7 +56,8 @@ pub(crate) enum Error {
 
 /// One consistent state of a database file, which is never written to.
 pub(crate) struct Database {
-    snapshot: Snapshot,
+    /// Where SQLite can open the file. Empty after [`Self::unlink_copy`], until SQLite needs it.
+    snapshot: OnceLock<Snapshot>,
     pages: Pages,
     tables: Vec<Table>,
     /// For each table of a cut file, the leaves whose parents are lost.
@@ -88,7 +89,26 @@ impl Database {
         let pages = Pages::open(snapshot.path())?;
         let tables = schema::read(&pages, &snapshot.uri());
         let tables = pages.unless_changed(tables)?;
-        Ok(Self { snapshot, pages, tables, salvaged: OnceLock::new() })
+        Ok(Self { snapshot: snapshot.into(), pages, tables, salvaged: OnceLock::new() })
+    }
+
+    /// Lets a private copy live on as an open file only, so that nothing is left behind however the
+    /// process ends. `is_copy` says that the caller opened one. Returns whether it may be deleted.
+    fn unlink_copy(&mut self, is_copy: bool) -> bool {
+        let is_copy = is_copy || self.snapshot.get().is_some_and(Snapshot::is_private);
+        let unlink = is_copy && !self.tables.iter().any(|table| table.needs_engine);
+        if unlink {
+            self.snapshot.take();
+        }
+        unlink
+    }
+
+    fn uri(&self) -> Result<String, Error> {
+        if let Some(snapshot) = self.snapshot.get() {
+            return Ok(snapshot.uri());
+        }
+        let copy = Snapshot::of_pages(&self.pages)?;
+        Ok(self.snapshot.get_or_init(|| copy).uri())
     }
 
     pub(crate) fn tables(&self) -> &[Table] {
@@ -199,8 +219,7 @@ impl Database {
             Segment::Leaves(leaves) => leaf::scan(&self.pages, table, leaves, buffer, start, visit),
             Segment::Engine => {
                 let mut state = start(0);
-                let scanned =
-                    engine::scan(&self.snapshot.uri(), table, &mut |row| visit(&mut state, row));
+                let scanned = engine::scan(&self.uri()?, table, &mut |row| visit(&mut state, row));
                 match scanned {
                     Err(error) if !self.is_cut() => Err(error.into()),
                     _ => Ok(state),

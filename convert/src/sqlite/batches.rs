@@ -46,11 +46,12 @@ impl OpenFile {
 impl FileTables {
     /// `holds_id` picks the columns that hold the id of a row.
     pub(crate) fn new(
-        database: Database,
+        mut database: Database,
         path: PathBuf,
         unpacked: Option<Arc<tempfile::TempDir>>,
         holds_id: fn(&Definition) -> bool,
     ) -> Self {
+        let unpacked = if database.unlink_copy(unpacked.is_some()) { None } else { unpacked };
         let file = Arc::new(OpenFile { database, path, _unpacked: unpacked });
         Self { file, holds_id, tables: OnceLock::new() }
     }
@@ -151,7 +152,7 @@ impl OwnTables for FileTables {
 
     fn sqlite_uri(&self) -> Option<String> {
         let database = &self.file.database;
-        (!database.is_cut()).then(|| database.snapshot.uri())
+        (!database.is_cut()).then(|| database.uri().ok())?
     }
 }
 

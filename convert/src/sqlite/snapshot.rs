@@ -4,7 +4,7 @@
 //! So a pending WAL or journal is copied along with the database, and replayed on the copy.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use rustix::process::{Flock, FlockOffsetType, FlockType, fcntl_getlk};
 use tempfile::TempDir;
 
 use super::Error;
-use super::pages::Stamp;
+use super::pages::{Pages, Stamp};
 
 /// How long a writer may keep the database to itself.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -24,7 +24,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 
 pub(super) struct Snapshot {
     path: PathBuf,
-    _private_folder: Option<TempDir>,
+    private_folder: Option<TempDir>,
 }
 
 impl Snapshot {
@@ -48,7 +48,7 @@ impl Snapshot {
             return Err(Error::Locked);
         }
         if before.wal.is_none() && !before.hot_journal && !always_copy {
-            return Ok(Self { path: path.into(), _private_folder: None });
+            return Ok(Self { path: path.into(), private_folder: None });
         }
         let copy = Self::private()?;
         // The database goes first: whatever a checkpoint writes to it meanwhile is in the WAL too.
@@ -83,7 +83,25 @@ impl Snapshot {
     fn private() -> Result<Self, Error> {
         let folder = crate::private_folder().map_err(Error::Copy)?;
         let path = std::path::absolute(folder.path().join("copy.db"))?;
-        Ok(Self { path, _private_folder: Some(folder) })
+        Ok(Self { path, private_folder: Some(folder) })
+    }
+
+    /// A copy with a name, of a file that has none any more.
+    pub(super) fn of_pages(pages: &Pages) -> Result<Self, Error> {
+        const PAGES_AT_ONCE: usize = 64;
+        let copy = Self::private()?;
+        let mut file = File::create(&copy.path).map_err(Error::Copy)?;
+        let mut buffer = vec![0; PAGES_AT_ONCE * pages.size()];
+        for first in (1..=pages.count()).step_by(PAGES_AT_ONCE) {
+            pages.read_run(first, &mut buffer)?;
+            file.write_all(&buffer).map_err(Error::Copy)?;
+        }
+        file.set_len(pages.bytes()).map_err(Error::Copy)?;
+        Ok(copy)
+    }
+
+    pub(super) fn is_private(&self) -> bool {
+        self.private_folder.is_some()
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -166,6 +166,27 @@ fn gzip_is_told_by_content() {
     assert_eq!(findings(&trace), [("file_cut", 1)]);
 }
 
+const KILLED_READER_FILE: &str = "RTL_TEST_KILLED_READER_FILE";
+
+#[test]
+fn a_reader_that_ends_abruptly_leaves_no_copy_behind() {
+    if let Some(path) = std::env::var_os(KILLED_READER_FILE) {
+        let trace = read(Path::new(&path));
+        std::process::exit(trace.ops.id.len() as i32);
+    }
+    let (folder, live) = folder_with("live.db", LITE, &kernels(3));
+    let packed = folder.path().join("packed.db");
+    fs::write(&packed, gzip(&fs::read(&live).unwrap())).unwrap();
+    let _writer = Writer::after(&live, "PRAGMA journal_mode = WAL; CREATE TABLE more (a)");
+    for path in [packed, live] {
+        let temporary = tempfile::tempdir().unwrap();
+        let mut reader = Command::new(std::env::current_exe().unwrap());
+        reader.arg("a_reader_that_ends_abruptly").env(KILLED_READER_FILE, path);
+        assert_eq!(reader.env("TMPDIR", temporary.path()).output().unwrap().status.code(), Some(3));
+        assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+    }
+}
+
 #[test]
 fn a_pipe_is_read_and_one_without_a_writer_is_empty() {
     let (folder, path) = folder_with("trace.db", LITE, &kernels(3000));
