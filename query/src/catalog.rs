@@ -118,7 +118,7 @@ impl Catalog {
     /// In order of precedence, without those that another hides.
     pub(crate) fn relations(&self) -> Vec<Relation> {
         let views = self.views.get_or_init(|| {
-            let usual = dialect::views(&self.tables, self.stored());
+            let usual = dialect::views(&self.analysis.trace().sources, &self.tables, self.stored());
             usual.into_iter().chain(self.stored().views()).map(Arc::new).collect()
         });
         let created = self.session_views().clone();

@@ -64,9 +64,10 @@ pub fn nearest<'known>(
             short.len() > 2 && (long.starts_with(short) || long.ends_with(short))
         };
         let abridged = abridges(&name, &candidate) || abridges(&candidate, &name);
-        if abridged { 0.6 + 0.4 * by_edits } else { by_edits }
+        if abridged { by_edits.max(0.55 + 0.3 * by_edits) } else { by_edits }
     };
     let scored = known.into_iter().map(|candidate| (likeness(candidate), candidate));
     let close = scored.filter(|&(likeness, _)| likeness >= 0.55);
-    close.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1))).map(|(_, candidate)| candidate)
+    let tie = |candidate: &'known str| (candidate.len().abs_diff(name.len()), candidate);
+    close.min_by(|a, b| b.0.total_cmp(&a.0).then(tie(a.1).cmp(&tie(b.1)))).map(|(_, best)| best)
 }

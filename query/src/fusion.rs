@@ -15,13 +15,15 @@ mod provider;
 mod repair;
 mod rewrite;
 mod row_order;
+mod walk;
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{Field, Schema};
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::physical_plan::execute_stream;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
@@ -82,6 +84,10 @@ impl Fusion {
 
 async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
     let failed = |error| diagnose::plainly(&error);
+    if let LogicalPlan::Explain(explain) = &planned.plan {
+        let plan = row_order::physical_plan((*explain.plan).clone()).await.map_err(failed)?;
+        return describe(&*plan, sink);
+    }
     let plan = row_order::physical_plan(planned.plan).await.map_err(failed)?;
     let mut batches = execute_stream(plan, STATE.task_ctx()).map_err(failed)?;
     // A failure before the first row then comes before any heading is printed.
@@ -99,4 +105,13 @@ async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
         next = batches.next().await.transpose().map_err(failed)?;
     }
     Ok(())
+}
+
+/// The plan that would run, a row for each line.
+fn describe(plan: &dyn ExecutionPlan, sink: &Sink) -> Result<(), Error> {
+    let text = displayable(plan).indent(false).to_string();
+    let lines: ArrayRef = Arc::new(StringViewArray::from_iter_values(text.lines()));
+    let batch = RecordBatch::try_from_iter([("plan", lines)]).map_err(Error::new)?;
+    sink.start(batch.schema(), Vec::new())?;
+    sink.batch(batch)
 }

@@ -57,10 +57,9 @@ impl Session {
     pub fn columns(&self, table: &str) -> Result<Vec<ColumnInfo>, Error> {
         match self.catalog.find(table).ok_or_else(|| self.catalog.unknown(table, table))? {
             Relation::Table(table) => Ok(table.columns.clone()),
-            Relation::View(view) => self
-                .sqlite
-                .columns(&view.name)
-                .or_else(|error| self.fusion.columns(&view).map_err(|_| error)),
+            Relation::View(view) => {
+                self.fusion.columns(&view).or_else(|_| self.sqlite.columns(&view.name))
+            }
         }
     }
 

@@ -5,4 +5,5 @@ mod golden;
 mod real_traces;
 mod report;
 mod serve;
+mod sql;
 mod support;

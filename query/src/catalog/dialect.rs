@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
+use rtl_model::Source;
 use rtl_sql::Dialect;
 
 use super::stored_schema::StoredSchema;
 use super::{Table, View};
 use crate::{Origin, lexer};
 
-pub(super) fn views(tables: &[Arc<Table>], stored: &StoredSchema) -> Vec<View> {
+pub(super) fn views(sources: &[Source], tables: &[Arc<Table>], stored: &StoredSchema) -> Vec<View> {
     let find = |name: &str| tables.iter().find(|table| table.name.eq_ignore_ascii_case(name));
     let has_tables = |sql: &str| {
         let mut own = lexer::tokens(sql).filter(|token| token.text.starts_with("rocpd_"));
         own.all(|token| find(token.text).is_some())
-    };
-    let has_column = |table: &str, column: &str| {
-        find(table).is_some_and(|table| table.schema.index_of(column).is_ok())
     };
     // RPD renamed the columns of `top` within schema 2. Only the stored view tells for certain
     // which names the user's queries expect; nothing else is taken from it.
@@ -23,10 +21,7 @@ pub(super) fn views(tables: &[Arc<Table>], stored: &StoredSchema) -> Vec<View> {
     let top_has = |column: &str| top.as_ref().is_some_and(|top| top.query.contains(column));
     let dialect = if find("rocpd_ustring").is_some() {
         Dialect::Rpd3
-    } else if has_column("rocpd_op", "roctxid")
-        || has_column("rocpd_kernelapi", "api_id")
-        || top_has("TotalNs")
-    {
+    } else if sources.iter().any(|source| source.format.starts_with("rocm-trace-lite")) {
         Dialect::Lite
     } else if top_has("TotalDuration_us")
         || !top_has("TotalDuration") && find("rocpd_stackframe").is_some()

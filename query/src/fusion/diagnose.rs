@@ -10,7 +10,14 @@ use crate::{Error, lexer};
 /// The first cause, without the layers that passed it on.
 pub(super) fn plainly(error: &DataFusionError) -> Error {
     let message = match first_cause(error) {
-        DataFusionError::NotImplemented(what) => format!("not supported: {what}"),
+        DataFusionError::NotImplemented(what) => {
+            // It goes on to dump the syntax tree.
+            let what = what.split(" {").next().unwrap_or(what);
+            format!(
+                "not supported: {}",
+                what.trim_start_matches("Unsupported ast node in sqltorel: ")
+            )
+        }
         DataFusionError::SchemaError(error, _) => error.to_string(),
         other => other.message().into_owned(),
     };
@@ -39,7 +46,11 @@ pub(super) fn in_query(error: &DataFusionError, sql: &str, spellings: &Spellings
     };
     let place = error.iter().next().and_then(|error| error.diagnostic()?.span);
     let place = place.map(|span| Location::new(span.start.line, span.start.column));
-    let span = place.and_then(|place| parse::span_at(sql, place));
+    let span = place.and_then(|place| parse::span_at(sql, place)).map(|span| {
+        let mut rest = lexer::tokens(&sql[span.end..]);
+        let column = rest.next().filter(|token| token.is(".")).and_then(|_| rest.next());
+        span.start..span.end + column.map_or(0, |column| column.span().end)
+    });
     Error { span: span.or(explained.span), ..explained }
 }
 

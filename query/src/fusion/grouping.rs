@@ -4,28 +4,69 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     Expr, Function, FunctionArgumentClause, FunctionArguments, GroupByExpr, OrderBy, OrderByExpr,
-    OrderByKind, OrderByOptions, Query, Select, SelectItem, SetExpr, Statement, VisitMut,
-    VisitorMut,
+    OrderByKind, OrderByOptions, Query, Select, SelectItem, SetExpr, SetQuantifier, Statement,
+    Value, VisitMut, VisitorMut,
 };
 
 use super::functions::is_aggregate;
 use super::naming::column_name;
 use super::rewrite::{arguments, call};
+use super::walk::Outer;
 
 pub(super) fn settle(statement: &mut Statement) {
     if let Statement::Query(query) = statement {
         order_groups(query);
+        order_set(query);
     }
     let _ = statement.visit(&mut Queries);
 }
 
+/// Groups that `ORDER BY` does not tell apart come in the order of their keys.
 fn order_groups(query: &mut Query) {
-    let (SetExpr::Select(select), None) = (&*query.body, &query.order_by) else { return };
+    let SetExpr::Select(select) = &*query.body else { return };
     let keys = plain_keys(select).filter(|keys| !keys.is_empty() && select.distinct.is_none());
     let Some(keys) = keys else { return };
-    let kind =
-        OrderByKind::Expressions(keys.iter().map(|key| ordered(key.clone(), true)).collect());
+    let unordered = OrderBy { kind: OrderByKind::Expressions(Vec::new()), interpolate: None };
+    let OrderByKind::Expressions(order) = &mut query.order_by.get_or_insert(unordered).kind else {
+        return;
+    };
+    // With as many terms as keys, SQLite sorts each key in its term's direction.
+    let ascends =
+        |place: usize| order.len() != keys.len() || order[place].options.asc != Some(false);
+    let ties = keys.iter().enumerate().map(|(place, key)| ordered(key.clone(), ascends(place)));
+    order.extend(Vec::from_iter(ties));
+}
+
+/// SQLite removes the duplicates of a `UNION`, `EXCEPT` or `INTERSECT` by sorting.
+fn order_set(query: &mut Query) {
+    let (SetExpr::SetOperation { right, set_quantifier, .. }, None) =
+        (&*query.body, &query.order_by)
+    else {
+        return;
+    };
+    let (SetExpr::Select(select), SetQuantifier::None) = (&**right, set_quantifier) else { return };
+    let terms = (1..=select.projection.len()).map(|place| ordered(position(place), true));
+    let kind = OrderByKind::Expressions(terms.collect());
     query.order_by = Some(OrderBy { kind, interpolate: None });
+}
+
+fn position(place: usize) -> Expr {
+    Expr::value(Value::Number(place.to_string(), false))
+}
+
+/// Refers by position to a result that `ORDER BY` repeats. DataFusion would take a column in it
+/// for an alias of the same name: `SELECT sum(calls) AS calls ... ORDER BY sum(calls)`.
+fn order_by_position(select: &Select, order: &mut [OrderByExpr]) {
+    for term in order.iter_mut().filter(|term| column_name(&term.expr).is_none()) {
+        let results = select.projection.iter().map_while(|item| match item {
+            SelectItem::ExprWithAlias { expr, .. } | SelectItem::UnnamedExpr(expr) => Some(expr),
+            _ => None,
+        });
+        let found = results.zip(1_usize..).find(|(result, _)| **result == term.expr);
+        if let Some((_, place)) = found.filter(|_| !matches!(term.expr, Expr::Value(_))) {
+            term.expr = position(place);
+        }
+    }
 }
 
 /// `None` for `GROUP BY ALL`, `ROLLUP` and the like, which are DataFusion's own.
@@ -58,7 +99,10 @@ impl VisitorMut for Queries {
 
 fn settle_body(body: &mut SetExpr, order: &mut [OrderByExpr]) {
     match body {
-        SetExpr::Select(select) => pick_ungrouped(select, order),
+        SetExpr::Select(select) => {
+            order_by_position(select, order);
+            pick_ungrouped(select, order);
+        }
         SetExpr::SetOperation { left, right, .. } => {
             settle_body(left, &mut []);
             settle_body(right, &mut []);
@@ -155,44 +199,4 @@ fn extreme_row(function: &Function) -> Option<OrderByExpr> {
     let mut order = ordered(value, name == "min");
     order.options.nulls_first = Some(false);
     Some(order)
-}
-
-/// Visits a query's own expressions from the top, but not its subqueries'. The function says
-/// whether to go on into an expression.
-pub(super) struct Outer<F> {
-    visit: F,
-    /// How far inside something that is being skipped.
-    skipping: usize,
-}
-
-impl<F: FnMut(&mut Expr) -> bool> Outer<F> {
-    pub(super) fn new(visit: F) -> Self {
-        Self { visit, skipping: 0 }
-    }
-}
-
-impl<F: FnMut(&mut Expr) -> bool> VisitorMut for Outer<F> {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
-        self.skipping += 1;
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
-        self.skipping -= 1;
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if self.skipping > 0 || !(self.visit)(expr) {
-            self.skipping += 1;
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<()> {
-        self.skipping = self.skipping.saturating_sub(1);
-        ControlFlow::Continue(())
-    }
 }

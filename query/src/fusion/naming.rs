@@ -76,7 +76,9 @@ impl Namer<'_> {
         while !keys.insert(key.clone()) {
             key.push(REPEAT);
         }
-        if spelling.is_some() || key.ends_with(REPEAT) {
+        // A double-quoted word may turn out to be text, which has no name of its own.
+        let may_be_text = matches!(expr, Expr::Identifier(name) if name.quote_style == Some('"'));
+        if spelling.is_some() || key.ends_with(REPEAT) || may_be_text {
             self.spellings.written.extend(spelling.map(|spelling| (key.clone(), spelling)));
             let alias = Ident::with_quote('`', key);
             *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };

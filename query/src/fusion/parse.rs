@@ -1,7 +1,7 @@
 //! Parses SQLite's dialect, in which case never matters and few words are reserved.
 
 use datafusion::sql::sqlparser::ast::Statement;
-use datafusion::sql::sqlparser::dialect::{Dialect, SQLiteDialect};
+use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SQLiteDialect};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
@@ -66,17 +66,30 @@ const MAX_TOKENS_WITHOUT_COMMA: usize = 4_000;
 
 /// Names come out in lower case. `GLOB` comes out as `SIMILAR TO`, which SQLite does not have.
 pub(super) fn statement(sql: &str) -> Result<Statement, Error> {
-    let tokens = Tokenizer::new(&Sqlite, sql).tokenize_with_location().map_err(|error| {
+    let mut tokens = Tokenizer::new(&Sqlite, sql).tokenize_with_location().map_err(|error| {
         Error::new(format!("syntax error: {}", error.message)).at(span_at(sql, error.location))
     })?;
     if tokens.split(|it| it.token == Token::Comma).any(|run| run.len() > MAX_TOKENS_WITHOUT_COMMA) {
         return Err(Error::new("an expression is too long to plan"));
     }
+    tokens.iter_mut().try_for_each(|token| settle_hex(token, sql))?;
     let mut parser = Parser::new(&Sqlite).with_tokens_with_locations(settle_words(tokens));
     match parser.parse_statements().map_err(|error| syntax_error(&error, sql))?.pop() {
         Some(statement) => Ok(statement),
         None => Err(Error::new("the statement is empty")),
     }
+}
+
+/// The tokenizer takes `0x10` for the bytes `x'10'`, where SQLite sees a number.
+fn settle_hex(token: &mut TokenWithSpan, sql: &str) -> Result<(), Error> {
+    if let Token::HexStringLiteral(digits) = &token.token
+        && let Some(written) = token_at(sql, token.span.start).filter(|it| it.text.starts_with('0'))
+    {
+        let invalid = |_| Error::new("this is no 63-bit number").at(Some(written.span()));
+        let number = i64::from_str_radix(digits, 16).map_err(invalid)?;
+        token.token = Token::Number(number.to_string(), false);
+    }
+    Ok(())
 }
 
 /// Decides which words are keywords, so that `end`, `top` and `copy` can be names.
@@ -153,7 +166,7 @@ pub(super) fn span_at(sql: &str, location: Location) -> Option<std::ops::Range<u
     token_at(sql, location).map(|token| token.span())
 }
 
-/// The parser's own SQLite dialect, without the wrong precedence that it gives `REGEXP`.
+/// The parser's own SQLite dialect, with SQLite's precedence for `REGEXP`, `||` and `|`.
 #[derive(Debug)]
 struct Sqlite;
 
@@ -168,6 +181,14 @@ impl Dialect for Sqlite {
 
     fn is_identifier_part(&self, c: char) -> bool {
         SQLiteDialect {}.is_identifier_part(c)
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
+            Token::Pipe => Some(Ok(self.prec_value(Precedence::Ampersand))),
+            _ => None,
+        }
     }
 
     fn supports_filter_during_aggregation(&self) -> bool {

@@ -7,9 +7,9 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Select, SelectItem, Statement, VisitMut, VisitorMut, visit_expressions_mut,
 };
 
-use super::grouping::Outer;
 use super::parse::token_at;
 use super::rewrite::text;
+use super::walk::Outer;
 
 /// Puts what `name` is an alias of in its place in `WHERE` and `ON`. Says whether it was there.
 pub(super) fn expand_alias(statement: &mut Statement, name: &str) -> bool {

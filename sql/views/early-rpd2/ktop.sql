@@ -14,4 +14,4 @@ FROM (
 ) AS by_id
 JOIN rocpd_string AS text ON text.id = by_id.kernelName_id
 GROUP BY 1
-ORDER BY 3 DESC, 1;
+ORDER BY 3 DESC, 1 DESC;

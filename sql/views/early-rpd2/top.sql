@@ -14,4 +14,4 @@ FROM (
 JOIN rocpd_string AS described ON described.id = by_id.description_id
 LEFT JOIN rocpd_string AS typed ON typed.id = by_id.opType_id
 GROUP BY 1
-ORDER BY 3 DESC, 1;
+ORDER BY 3 DESC, 1 DESC;

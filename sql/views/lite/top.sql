@@ -21,4 +21,4 @@ FROM (
     JOIN rocpd_string AS text ON text.id = by_id.description_id
     GROUP BY text.string
 )
-ORDER BY TotalNs DESC, name;
+ORDER BY TotalNs DESC, name DESC;

@@ -40,6 +40,10 @@ pub(super) fn run(runner: &mut Runner, line: &str) -> Result<()> {
         (".queries", Some(name)) => say(named_query(name)?.text.trim_end())?,
         (".run", Some(name)) => runner.run(&named_query(name)?)?,
         (".format", choice) => set(&mut runner.format, choice)?,
+        // Scripts that were written for the sqlite3 shell start with these.
+        (".headers" | ".header", Some("on")) => {}
+        (".mode", Some("box" | "column" | "list")) => runner.format = Format::Table,
+        (".mode", choice) => set(&mut runner.format, choice)?,
         (".engine", choice) => set(&mut runner.engine, choice)?,
         (".help", _) => {
             let rows = COMMANDS
