@@ -46,6 +46,12 @@ table! {
         duration_ns: i64,
         /// The marker that it comes from.
         marker_id: Option<i64>,
+        /// Why it stays out of the statistics: `warmup`, or `partial` (cut by the edge of the trace
+        /// or of a selection). NULL if it counts.
+        excluded: Option<&'static str>,
+        /// The part of `period_ns` spent waiting for requests; NULL where `period_ns` is. Rates and
+        /// comparisons use `period_ns - wait_ns`.
+        wait_ns: Option<i64>,
     }
 }
 
@@ -149,6 +155,7 @@ impl Steps {
             }
             for next in first_row + 1..rows.len() {
                 rows[next - 1].period_ns = Some(rows[next].start_ns - rows[next - 1].start_ns);
+                rows[next - 1].wait_ns = Some(0);
             }
         }
         shares.into_par_iter().zip(offsets).for_each(|(share, offset)| {
