@@ -13,6 +13,7 @@ mod open_markers;
 mod own_tables;
 mod part;
 mod progress;
+mod subset;
 mod text;
 mod trace;
 
@@ -25,6 +26,7 @@ pub use open_markers::OpenMarkers;
 pub use own_tables::{Batches, IntegerBound, OwnTable, OwnTables};
 pub use part::{CallRow, CounterRow, Device, MarkerRow, Nesting, OpRow, Part, SampleRow};
 pub use progress::{Progress, Silent};
+pub use subset::Subset;
 pub use text::{TextColumn, TextId, TextPool};
 pub use trace::{Calls, Counters, Gpu, Markers, OpKind, Ops, Samples, Source, Thread, Trace};
 

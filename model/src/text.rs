@@ -144,6 +144,10 @@ impl TextColumn {
         self.keys[row].row().map(|key| self.value(key))
     }
 
+    pub(crate) fn take(&self, rows: &[usize]) -> Self {
+        Self { keys: crate::subset::taken(&self.keys, rows), values: self.values.clone() }
+    }
+
     /// The text of `rows`. The strings are shared, not copied.
     pub fn to_arrow(&self, rows: Range<usize>) -> StringViewArray {
         Self::decode(&self.values, self.keys[rows].iter().map(|key| key.row()))
