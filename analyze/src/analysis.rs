@@ -2,9 +2,11 @@ use std::sync::OnceLock;
 
 use rtl_model::{LateError, OpKind, Trace};
 
+use crate::host::HostCalls;
 use crate::kernel_stats::Kernels;
 use crate::overview::Inventory;
 use crate::phase_stats::Phases;
+use crate::selection::Narrowing;
 use crate::steps::Steps;
 use crate::{
     CallStat, CopyStat, GpuTime, HealthRow, NameInfo, Overview, PhaseRule, Rules, Utilization,
@@ -26,6 +28,7 @@ pub struct Options {
 pub struct Analysis {
     pub(crate) trace: Trace,
     pub(crate) options: Options,
+    pub(crate) narrowing: Narrowing,
     pub(crate) cache: Cache,
 }
 
@@ -43,16 +46,36 @@ pub(crate) struct Cache {
     pub(crate) health: OnceLock<Vec<HealthRow>>,
     pub(crate) overview: OnceLock<Overview>,
     pub(crate) source_tables: OnceLock<Vec<crate::SourceTable>>,
+    pub(crate) host_calls: OnceLock<HostCalls>,
+    pub(crate) idle: OnceLock<crate::idle::Idle>,
+    pub(crate) largest_gaps: OnceLock<Vec<crate::LargeGap>>,
+    pub(crate) launch_latency: OnceLock<Vec<crate::LaunchLatency>>,
+    pub(crate) collectives: OnceLock<crate::collectives::Collectives>,
+    pub(crate) collective_rows: OnceLock<Vec<crate::collectives::Collective>>,
+    pub(crate) typical_step: OnceLock<Vec<crate::TypicalOp>>,
+    pub(crate) slow_steps: OnceLock<crate::typical::SlowSteps>,
+    pub(crate) trace_checks: OnceLock<rtl_model::Health>,
+    pub(crate) findings: OnceLock<Vec<crate::Finding>>,
     pub(crate) inventory: OnceLock<Inventory>,
 }
 
 impl Analysis {
     pub fn new(trace: Trace, options: Options) -> Self {
-        Self { trace, options, cache: Cache::default() }
+        Self { trace, options, narrowing: Narrowing::default(), cache: Cache::default() }
     }
 
     pub fn trace(&self) -> &Trace {
         &self.trace
+    }
+
+    /// What `--from` and offsets count from: the first start in the whole trace.
+    pub fn origin(&self) -> i64 {
+        let first_starts = self.trace.gpus.iter().map(|gpu| self.trace.ops.start[gpu.ops.start]);
+        self.narrowing.origin.or_else(|| first_starts.min()).unwrap_or(0)
+    }
+
+    pub(crate) fn host_calls(&self) -> &HostCalls {
+        self.cache.host_calls.get_or_init(|| HostCalls::of(&self.trace))
     }
 
     /// The short name and category of each op name, by [`rtl_model::Ops::name_key`].

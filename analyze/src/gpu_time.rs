@@ -13,7 +13,7 @@ table! {
         gpu: i64,
         /// Its ops.
         ops: i64,
-        /// From its first start to its last end.
+        /// From its first start to its last end, less any time that a selection leaves out in between.
         span_ns: i64,
         /// Time in which at least one op ran. Overlapping ops count once.
         busy_ns: i64,
@@ -44,8 +44,19 @@ impl Analysis {
     pub fn gpu_time(&self) -> &[GpuTime] {
         self.cache.gpu_time.get_or_init(|| {
             let roles = self.roles();
-            self.trace.gpus.par_iter().map(|gpu| measure(&self.trace.ops, &roles, gpu)).collect()
+            // What lies between the stretches of a selection is not idle time.
+            let is_unbroken = self.narrowing.foreign_until.is_empty();
+            let of_gpu = |gpu| {
+                let idle_ns = (!is_unbroken).then(|| self.gaps(gpu).map(|gap| gap.length()).sum());
+                measure(&self.trace.ops, &roles, gpu, idle_ns)
+            };
+            self.trace.gpus.par_iter().map(of_gpu).collect()
         })
+    }
+
+    /// The GPUs' spans, added up.
+    pub(crate) fn spans_ns(&self) -> i64 {
+        self.gpu_time().iter().map(|time| time.span_ns).fold(0, i64::saturating_add)
     }
 
     /// The role of each op name, packed for the sweeps.
@@ -54,7 +65,7 @@ impl Analysis {
     }
 }
 
-fn measure(ops: &Ops, roles: &[Role], gpu: &Gpu) -> GpuTime {
+fn measure(ops: &Ops, roles: &[Role], gpu: &Gpu, idle_ns: Option<i64>) -> GpuTime {
     let (mut layers, mut communication, mut total_ns) = (Layers::default(), Union::default(), 0);
     for op in gpu.ops.clone() {
         let (role, start, end) = (roles[ops.name_key(op)], ops.start[op], ops.end[op]);
@@ -65,7 +76,8 @@ fn measure(ops: &Ops, roles: &[Role], gpu: &Gpu) -> GpuTime {
         total_ns += end - start;
     }
     let (start_ns, end_ns) = (ops.start[gpu.ops.start], layers.all.end);
-    let (span_ns, busy_ns) = (end_ns - start_ns, layers.all.length);
+    let busy_ns = layers.all.length;
+    let span_ns = idle_ns.map_or(end_ns - start_ns, |idle_ns| busy_ns + idle_ns);
     let exposed_comm_ns = layers.with_communication.length - layers.compute.length;
     GpuTime {
         gpu: gpu.number,

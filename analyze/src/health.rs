@@ -1,6 +1,12 @@
+//! Whether the trace can be trusted.
+
+mod capture;
+mod ranks;
+mod timing;
+
 use std::cmp::Reverse;
 
-use rtl_model::{Health, Severity, Trace};
+use rtl_model::Health;
 
 use crate::Analysis;
 use crate::tables::table;
@@ -23,7 +29,7 @@ impl Analysis {
     pub fn health(&self) -> &[HealthRow] {
         self.cache.health.get_or_init(|| {
             let mut health = self.trace.health.clone();
-            check_for_ops(&self.trace, &mut health);
+            health.merge(self.trace_checks());
             health.merge(&self.step_table().health);
             let mut findings = health.findings().to_vec();
             findings.sort_by_key(|finding| Reverse(finding.severity));
@@ -36,22 +42,15 @@ impl Analysis {
             rows.collect()
         })
     }
-}
 
-fn check_for_ops(trace: &Trace, health: &mut Health) {
-    if !trace.gpus.is_empty() {
-        return;
+    /// A selection inherits these from the whole trace, since it lacks work on purpose.
+    pub(crate) fn trace_checks(&self) -> &Health {
+        self.cache.trace_checks.get_or_init(|| {
+            let mut health = Health::default();
+            capture::check(self, &mut health);
+            ranks::check(self, &mut health);
+            timing::check(self, &mut health);
+            health
+        })
     }
-    let launched = trace.calls.name.values().any(|name| name.contains("Launch"));
-    let cause = if launched {
-        "Kernels were launched but none was recorded: the process may have ended before the tracer \
-         flushed, or another profiler held the GPU."
-    } else if trace.calls.id.is_empty() && trace.markers.id.is_empty() {
-        "Nothing at all was recorded: the tracer may not have been loaded, or the GPU work ran in a \
-         child process that wrote a file of its own."
-    } else {
-        "The host was recorded but launched nothing: the GPU work may have run in a child process, \
-         or while tracing was stopped."
-    };
-    health.record("no_ops", Severity::Warning, 1, format!("The trace has no GPU ops. {cause}"));
 }

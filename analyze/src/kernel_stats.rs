@@ -98,9 +98,21 @@ impl Analysis {
     fn kernels(&self) -> &Kernels {
         self.cache.kernels.get_or_init(|| {
             let (ops, names) = (&self.trace.ops, self.names());
+            // An op cut at the window's edge counts whole in the statistics, but not in the totals.
+            let clipped = &self.narrowing.clipped;
+            let whole = |op| {
+                clipped
+                    .binary_search_by_key(&op, |&(op, _)| op)
+                    .map_or(ops.duration(op), |place| clipped[place].1)
+            };
             let mut durations =
-                grouped(ops.id.len(), names.len(), |op| (ops.name_key(op), ops.duration(op)));
-            let found = distributions(&mut durations);
+                grouped(ops.id.len(), names.len(), |op| (ops.name_key(op), whole(op)));
+            let mut found = distributions(&mut durations);
+            for &(op, whole) in clipped {
+                found[ops.name_key(op)]
+                    .iter_mut()
+                    .for_each(|of_name| of_name.total -= whole - ops.duration(op));
+            }
             let all_ns = found.iter().flatten().map(|of_name| of_name.total).sum();
             let described =
                 found.into_iter().zip(durations).zip(names.iter().zip(ops.name.values()));

@@ -33,12 +33,14 @@ table! {
         busy_ns: i64,
         /// `busy_ns` as a percentage of the GPUs' own spans, added up.
         busy_percent: Option<f64>,
-        /// The GPUs' `exposed_comm_ns` as a percentage of the same.
+        /// Exposed communication as a percentage of the same, leaving out `communication.skew_ns`.
         exposed_comm_percent: Option<f64>,
         /// The percentage of `total_ns` in category `other`.
         uncategorised_percent: Option<f64>,
         /// Whether a file says that its timings are invented.
         synthetic: bool,
+        /// The selection that all tables are narrowed to, in words; NULL for the whole trace.
+        selection: Option<String>,
     }
 }
 
@@ -102,7 +104,8 @@ impl Analysis {
                 |of: fn(&crate::GpuTime) -> i64| times.iter().map(of).fold(0, i64::saturating_add);
             let start_ns = times.iter().map(|time| time.start_ns).min();
             let end_ns = times.iter().map(|time| time.end_ns).max();
-            let (total_ns, spans_ns) = (sum(|time| time.total_ns), sum(|time| time.span_ns));
+            let (total_ns, spans_ns) = (sum(|time| time.total_ns), self.spans_ns());
+            let skew_ns: i64 = self.communication().iter().map(|row| row.skew_ns).sum();
             let other = self.category_stats().iter().find(|stat| stat.category == "other");
             Overview {
                 files: trace.sources.len() as i64,
@@ -117,9 +120,13 @@ impl Analysis {
                 total_ns,
                 busy_ns: sum(|time| time.busy_ns),
                 busy_percent: percent(sum(|time| time.busy_ns), spans_ns),
-                exposed_comm_percent: percent(sum(|time| time.exposed_comm_ns), spans_ns),
+                exposed_comm_percent: percent(
+                    sum(|time| time.exposed_comm_ns) - skew_ns,
+                    spans_ns - skew_ns,
+                ),
                 uncategorised_percent: percent(other.map_or(0, |stat| stat.total_ns), total_ns),
                 synthetic: trace.sources.iter().any(|source| source.synthetic),
+                selection: self.narrowing.description.clone(),
             }
         })
     }

@@ -3,6 +3,7 @@
 mod by_marker;
 mod labels;
 mod phase_markers;
+mod restrict;
 
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, Trace};

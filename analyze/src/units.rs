@@ -5,6 +5,16 @@ pub fn duration(ns: f64) -> String {
     scaled(ns, &["ns", "µs", "ms", "s"])
 }
 
+/// Every digit, in the largest unit that fits, such as `1.5 s` or `12.000001 ms`.
+pub fn exact_duration(ns: i64) -> String {
+    let units = [(9, "s"), (6, "ms"), (3, "µs")];
+    let fitting = units.into_iter().find(|&(digits, _)| ns.unsigned_abs() >= 10_u64.pow(digits));
+    let Some((digits, unit)) = fitting else { return format!("{ns} ns") };
+    let (size, width) = (10_i64.pow(digits), digits as usize);
+    let number = format!("{}.{:0width$}", ns / size, (ns % size).abs());
+    format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
+}
+
 /// Three significant digits and a decimal unit, such as `1.50 GB`.
 pub fn bytes(bytes: i64) -> String {
     scaled(bytes as f64, &["B", "kB", "MB", "GB", "TB"])

@@ -1,0 +1,197 @@
+//! Communication between GPUs: who waited for whom.
+
+mod matching;
+mod rounds;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rtl_model::{Gpu, Ops};
+
+use crate::distribution::percent;
+use crate::intervals::Layers;
+use crate::tables::table;
+use crate::{Analysis, Role};
+pub(crate) use matching::Group;
+use rounds::Arrival;
+
+/// A straggler is last this many times more often than chance would have it.
+const STRAGGLER_FREQUENCY: f64 = 1.5;
+/// It costs this many times more than any other GPU.
+const STRAGGLER_LEAD: i64 = 2;
+/// And it costs at least this percentage of the run.
+const STRAGGLER_PERCENT: f64 = 1.0;
+
+table! {
+    /// One row per GPU that communicates. Only the window in which all ranks of its group were being
+    /// traced counts, so that waiting for a rank to start is not called communication.
+    pub struct Communication in "communication" {
+        /// See `gpus`.
+        gpu: i64,
+        /// GPUs of one group take part in the same collectives; NULL if none could be matched.
+        rank_group: Option<i64>,
+        /// `start` where the ranks' clocks agree, so that arrivals are compared. Otherwise `duration`:
+        /// the rank with the shortest op is taken to have come last.
+        basis: Option<&'static str>,
+        /// The length of the common window.
+        window_ns: i64,
+        /// Time in the window in which communication ran, and no compute.
+        exposed_ns: i64,
+        /// `exposed_ns` as a percentage of `window_ns`.
+        exposed_percent: Option<f64>,
+        /// Exposed communication outside the window: start-up and shut-down skew.
+        skew_ns: i64,
+        /// Its collectives that were matched on every rank of the group.
+        collectives: i64,
+        /// Its communication ops that were not.
+        unmatched: i64,
+        /// Time that it spent in matched collectives, waiting for the last rank.
+        wait_ns: Option<i64>,
+        /// The sum of those collectives' shortest durations.
+        transfer_ns: Option<i64>,
+        /// The percentage of them at which it arrived last.
+        last_percent: Option<f64>,
+        /// How long it alone kept all others waiting: its lag behind the second last, where it was last.
+        cost_ns: Option<i64>,
+        /// Whether it is last 1.5 times as often as chance, at twice the cost of any other rank and at
+        /// least 1% of the window.
+        straggler: bool,
+    }
+}
+
+table! {
+    /// One row per matched collective and GPU.
+    pub struct Collective in "collectives" {
+        /// The same on all ranks of one collective.
+        id: i64,
+        /// See `gpus`.
+        gpu: i64,
+        /// See `ops`.
+        op_id: i64,
+        /// The op's duration.
+        duration_ns: i64,
+        /// How long it waited for the last rank, within the common window.
+        wait_ns: i64,
+        /// The collective's shortest duration on any rank.
+        transfer_ns: i64,
+        /// Whether this rank arrived last.
+        is_last: bool,
+    }
+}
+
+pub(crate) struct Collectives {
+    rows: Vec<Communication>,
+    pub(crate) groups: Vec<Group>,
+}
+
+impl Analysis {
+    pub fn communication(&self) -> &[Communication] {
+        &self.matched_collectives().rows
+    }
+
+    pub fn collectives(&self) -> &[Collective] {
+        self.cache.collective_rows.get_or_init(|| {
+            let (trace, mut rows, mut id) = (&self.trace, Vec::new(), 0);
+            for group in &self.matched_collectives().groups {
+                rounds::visit(&trace.ops, group, |transfer_ns, arrivals| {
+                    id += 1;
+                    rows.extend(arrivals.iter().zip(&group.members).map(|(arrival, member)| {
+                        Collective {
+                            id,
+                            gpu: trace.gpus[member.gpu].number,
+                            op_id: trace.ops.id[arrival.op],
+                            duration_ns: trace.ops.duration(arrival.op),
+                            wait_ns: arrival.wait,
+                            transfer_ns,
+                            is_last: arrival.lag.is_some(),
+                        }
+                    }));
+                });
+            }
+            rows
+        })
+    }
+
+    pub(crate) fn matched_collectives(&self) -> &Collectives {
+        self.cache.collectives.get_or_init(|| {
+            let (roles, times) = (self.roles(), self.gpu_time());
+            let groups = matching::find_groups(&self.trace, &roles, times);
+            let mut rows = Vec::new();
+            let mut number = 0;
+            for group in &groups {
+                let exposed = |member: &matching::Member| {
+                    let time = &times[member.gpu];
+                    let window =
+                        member.window.start.max(time.start_ns)..member.window.end.min(time.end_ns);
+                    let exposed_ns = exposed_within(
+                        &self.trace.ops,
+                        &roles,
+                        &self.trace.gpus[member.gpu],
+                        &window,
+                    );
+                    let window_ns = (window.end - window.start).clamp(0, time.span_ns);
+                    Communication {
+                        gpu: time.gpu,
+                        window_ns,
+                        exposed_ns,
+                        exposed_percent: percent(exposed_ns, window_ns),
+                        skew_ns: time.exposed_comm_ns - exposed_ns,
+                        collectives: member.matched.len() as i64,
+                        unmatched: member.unmatched as i64,
+                        ..Communication::default()
+                    }
+                };
+                let mut of_group: Vec<_> = group.members.par_iter().map(exposed).collect();
+                if group.members.len() > 1 {
+                    number += 1;
+                    add_waits(&self.trace.ops, group, number, &mut of_group);
+                }
+                rows.append(&mut of_group);
+            }
+            rows.sort_by_key(|row| row.gpu);
+            Collectives { rows, groups }
+        })
+    }
+}
+
+fn exposed_within(ops: &Ops, roles: &[Role], gpu: &Gpu, window: &Range<i64>) -> i64 {
+    let mut layers = Layers::default();
+    for op in gpu.ops.clone() {
+        let (start, end) = (ops.start[op].max(window.start), ops.end[op].min(window.end));
+        if start < end {
+            layers.add(roles[ops.name_key(op)], start, end);
+        }
+    }
+    layers.with_communication.length - layers.compute.length
+}
+
+fn add_waits(ops: &Ops, group: &Group, number: i64, rows: &mut [Communication]) {
+    #[derive(Clone, Copy, Default)]
+    struct Tally {
+        wait: i64,
+        times_last: i64,
+        cost: i64,
+    }
+    let (mut tallies, mut transfer) = (vec![Tally::default(); rows.len()], 0);
+    rounds::visit(ops, group, |transfer_ns, arrivals| {
+        transfer += transfer_ns;
+        for (tally, &Arrival { wait, lag, .. }) in tallies.iter_mut().zip(arrivals) {
+            tally.wait += wait;
+            tally.times_last += i64::from(lag.is_some());
+            tally.cost += lag.unwrap_or(0);
+        }
+    });
+    let by_chance = 100.0 / rows.len() as f64;
+    for (place, (row, tally)) in rows.iter_mut().zip(&tallies).enumerate() {
+        let others = tallies.iter().enumerate().filter(|&(other, _)| other != place);
+        let runner_up = others.map(|(_, other)| other.cost).max().unwrap_or(0);
+        row.rank_group = Some(number);
+        row.basis = Some(if group.shares_clock { "start" } else { "duration" });
+        (row.wait_ns, row.transfer_ns, row.cost_ns) =
+            (Some(tally.wait), Some(transfer), Some(tally.cost));
+        row.last_percent = percent(tally.times_last, row.collectives);
+        row.straggler = row.last_percent >= Some(by_chance * STRAGGLER_FREQUENCY)
+            && tally.cost / STRAGGLER_LEAD >= runner_up
+            && percent(tally.cost, row.window_ns) >= Some(STRAGGLER_PERCENT);
+    }
+}

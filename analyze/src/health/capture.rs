@@ -1,0 +1,139 @@
+//! Signs that the tracer missed work.
+
+use foldhash::HashMap;
+use rtl_model::{Health, Severity, Trace};
+
+use crate::Analysis;
+use crate::host::{HostCalls, Replay};
+
+/// A wait this long for a GPU that shows no work is a wait for work that was not recorded.
+const UNEXPLAINED_WAIT_NS: i64 = 1_000_000;
+
+const RECORD_GRAPHS: &str = "Kernel totals are too low, and what looks like idle time is not. Record with a \
+    ROCm release whose tracer sees graph replays (the libraries inside a PyTorch wheel may be older than the \
+    system's), or turn graphs off.";
+
+pub(super) fn check(analysis: &Analysis, health: &mut Health) {
+    check_for_ops(&analysis.trace, health);
+    check_mode(&analysis.trace, health);
+    check_graphs(analysis, health);
+}
+
+fn check_for_ops(trace: &Trace, health: &mut Health) {
+    if !trace.gpus.is_empty() {
+        return;
+    }
+    let launched = trace.calls.name.values().any(|name| name.contains("Launch"));
+    let cause = if launched {
+        "Kernels were launched but none was recorded: the process may have ended before the tracer \
+         flushed, or another profiler held the GPU."
+    } else if trace.calls.id.is_empty() && trace.markers.id.is_empty() {
+        "Nothing at all was recorded: the tracer may not have been loaded, or the GPU work ran in a \
+         child process that wrote a file of its own."
+    } else {
+        "The host was recorded but launched nothing: the GPU work may have run in a child process, \
+         or while tracing was stopped."
+    };
+    health.record("no_ops", Severity::Warning, 1, format!("The trace has no GPU ops. {cause}"));
+}
+
+/// rocm-trace-lite notes its mode, and counts the packets that the mode made it pass over.
+fn check_mode(trace: &Trace, health: &mut Health) {
+    for source in &trace.sources {
+        let values = |wanted| {
+            source
+                .metadata
+                .iter()
+                .filter(move |(tag, _)| tag == wanted)
+                .map(|(_, value)| value.trim())
+        };
+        let skipped = ["drop_batch_skip", "drop_lite_skip"].into_iter().flat_map(values);
+        let skipped = skipped.filter_map(|count| count.parse().ok()).fold(0, u64::saturating_add);
+        let mode = values("rtl_mode").next();
+        let (count, what) = match mode {
+            _ if skipped > 0 => (skipped, "skipped kernels"),
+            Some("lite") if values("rtl_format_version").next().is_none() => {
+                (1, "skips graph replays and most RCCL kernels")
+            }
+            _ => continue,
+        };
+        let detail = format!(
+            "The tracer's mode ({}) {what}. Totals are too low, and their time looks idle. Record \
+             again with `--mode full`.",
+            mode.unwrap_or("not recorded")
+        );
+        health.record("capture_skips_kernels", Severity::Warning, count, detail);
+    }
+}
+
+fn check_graphs(analysis: &Analysis, health: &mut Health) {
+    let (trace, host) = (&analysis.trace, analysis.host_calls());
+    if host.graph_launches.is_empty() {
+        return;
+    }
+    // A launch near the end of the recording may simply not have run yet.
+    let last_recorded = trace
+        .ops
+        .call
+        .iter()
+        .filter_map(|call| call.row())
+        .map(|call| trace.calls.start[call])
+        .max();
+    if last_recorded.is_none() && !trace.gpus.is_empty() {
+        return;
+    }
+    let launches = || host.graph_launches.iter().copied().zip(&host.replays);
+    let none_ran = launches().all(|(_, replay)| replay.ops == 0);
+    let due = || {
+        launches().filter(|&(call, _)| none_ran || Some(trace.calls.start[call]) < last_recorded)
+    };
+    health.record(
+        "graph_without_kernels",
+        Severity::Error,
+        due().filter(|(_, replay)| replay.ops == 0).count() as u64,
+        format!("The trace is incomplete: graphs were launched, but none of their kernels was recorded. {RECORD_GRAPHS}"),
+    );
+    let short = short_replays(trace, due().filter(|(_, replay)| replay.ops > 0).collect());
+    health.record(
+        "graph_too_few_kernels",
+        Severity::Warning,
+        short.max(unexplained_waits(analysis, host)),
+        format!("The trace seems incomplete: graph replays have fewer kernels than they ran. {RECORD_GRAPHS}"),
+    );
+}
+
+/// Counts replays that have less than half the kernels of a like one, and end otherwise than it does.
+/// A draft model's graph begins like the main model's, and is shorter, but also ends like it.
+fn short_replays(trace: &Trace, replays: Vec<(usize, &Replay)>) -> u64 {
+    let ops = &trace.ops;
+    let likeness =
+        |&(call, replay): &(usize, &Replay)| (trace.calls.thread[call], ops.name_key(replay.first));
+    let mut fullest = HashMap::<_, &Replay>::default();
+    for launch @ (_, replay) in &replays {
+        let known = fullest.entry(likeness(launch)).or_insert(replay);
+        *known = if replay.ops > known.ops { replay } else { known };
+    }
+    let is_short = |launch: &&(usize, &Replay)| {
+        let (replay, full) = (launch.1, fullest[&likeness(launch)]);
+        replay.ops * 2 < full.ops && ops.name_key(replay.last) != ops.name_key(full.last)
+    };
+    replays.iter().filter(is_short).count() as u64
+}
+
+/// Counts replays after which the host waited for a seemingly idle GPU longer than the replay ran.
+fn unexplained_waits(analysis: &Analysis, host: &HostCalls) -> u64 {
+    let Trace { ops, calls, gpus, .. } = &analysis.trace;
+    let unexplained = |gap: crate::gaps::Gap| {
+        let replay = host.replay_of(ops.call[gap.previous].row()?)?;
+        let wait = host.wait_before(calls, ops.call[gap.next].row()?)?;
+        let idle_wait = calls.end[wait].min(gap.end) - calls.start[wait].max(gap.start);
+        (idle_wait > replay.total_ns.max(UNEXPLAINED_WAIT_NS)).then_some(())
+    };
+    let long_gaps = gpus
+        .iter()
+        .flat_map(|gpu| analysis.gaps(gpu))
+        .filter(|gap| gap.length() > UNEXPLAINED_WAIT_NS);
+    let count = long_gaps.filter_map(unexplained).count();
+    // One or two may be the host thread being descheduled.
+    if count * 4 >= host.replays.len() { count as u64 } else { 0 }
+}

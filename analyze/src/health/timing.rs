@@ -1,0 +1,142 @@
+//! Signs that timestamps are wrong.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use rtl_model::{Gpu, Health, OpKind, Severity, Trace};
+
+use crate::{Analysis, GpuTime, Role, units};
+
+/// Neighbouring kernels overlap by microseconds in healthy traces. An overrun counts from here.
+const OVERRUN_FLOOR_NS: i64 = 10_000_000;
+/// And only if it is this many percent of the time of the GPU's other ops.
+const OVERRUN_PERCENT: i64 = 5;
+/// A suspect lasts this many times as long as its kernel usually does.
+const SUSPECT_FACTOR: f64 = 20.0;
+/// With nothing after it to overrun, it must be this many times as long, and last a second.
+const LONE_SUSPECT_FACTOR: f64 = 1000.0;
+/// Healthy tracers map the GPU's clock to the host's no better than this.
+const CLOCK_TOLERANCE_NS: i64 = 50_000;
+
+pub(super) fn check(analysis: &Analysis, health: &mut Health) {
+    check_durations(analysis, health);
+    check_causality(&analysis.trace, health);
+    check_overlap_of_gpus(analysis.gpu_time(), health);
+    check_markers(analysis, health);
+}
+
+fn check_durations(analysis: &Analysis, health: &mut Health) {
+    let long = analysis.kernel_stats().iter().filter(|stat| stat.max_ns >= OVERRUN_FLOOR_NS);
+    // The median of one or two calls says nothing of what is usual.
+    let usual: HashMap<_, _> =
+        long.map(|stat| (&*stat.name, (stat.calls > 2).then_some(stat.median_ns))).collect();
+    if usual.is_empty() {
+        return;
+    }
+    let (trace, names) = (&analysis.trace, analysis.names());
+    let ops = &trace.ops;
+    let is_impossible = |op: usize, gpu: &Gpu, time: &GpuTime| {
+        let duration = ops.duration(op);
+        let times_usual =
+            usual[ops.name.value(ops.name_key(op))].map(|median| duration as f64 / median);
+        let others_ns = time.total_ns - duration;
+        if ops.start[op] == 0 && gpu.ops.len() > 1 && duration / 1000 > others_ns {
+            return true;
+        }
+        // A collective spins while it waits, and a copy engine runs beside the queue.
+        if names[ops.name_key(op)].role != Role::Compute || ops.kind[op] != OpKind::Kernel {
+            return false;
+        }
+        let next_on_queue = (op + 1..gpu.ops.end).find(|&next| ops.queue[next] == ops.queue[op]);
+        match next_on_queue {
+            Some(next) => {
+                let overrun = ops.end[op] - ops.start[next];
+                overrun >= OVERRUN_FLOOR_NS.max(others_ns / 100 * OVERRUN_PERCENT)
+                    && times_usual.is_none_or(|times| times >= SUSPECT_FACTOR)
+            }
+            None => {
+                duration >= others_ns.max(1_000_000_000) && times_usual >= Some(LONE_SUSPECT_FACTOR)
+            }
+        }
+    };
+    let of_gpus = trace.gpus.iter().zip(analysis.gpu_time());
+    let impossible: Vec<_> = of_gpus
+        .flat_map(|(gpu, time)| {
+            gpu.ops.clone().filter(move |&op| {
+                ops.duration(op) >= OVERRUN_FLOOR_NS && is_impossible(op, gpu, time)
+            })
+        })
+        .collect();
+    if let Some(&worst) = impossible.iter().max_by_key(|&&op| ops.duration(op)) {
+        let detail = format!(
+            "An op seems to last far longer than it can have: {} (id {}) takes {}. Its timestamps are \
+             probably corrupt, which inflates its total and the GPU's busy time. Trust medians, or \
+             record again.",
+            names[ops.name_key(worst)].short,
+            ops.id[worst],
+            units::duration(ops.duration(worst) as f64),
+        );
+        health.record("impossible_duration", Severity::Warning, impossible.len() as u64, detail);
+    }
+}
+
+fn check_causality(trace: &Trace, health: &mut Health) {
+    let Trace { ops, calls, markers, .. } = trace;
+    let lead = |op: usize| {
+        let of_call = ops.call[op].row().map(|call| calls.start[call]);
+        let launched_after =
+            of_call.or_else(|| ops.marker[op].row().map(|marker| markers.start[marker]));
+        launched_after.map_or(0, |launch| launch - ops.start[op])
+    };
+    let early = ops.rows().into_par_iter().with_min_len(1 << 16).map(lead).filter(|&lead| lead > 0);
+    let (count, beyond_tolerance, worst) = early
+        .map(|lead| (1, u64::from(lead > CLOCK_TOLERANCE_NS), lead))
+        .reduce(|| (0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2)));
+    let systematic = beyond_tolerance > 0 && beyond_tolerance * 100 >= ops.id.len() as u64;
+    let detail = format!(
+        "Ops start before they were launched, by up to {}, so the host's and the GPU's clocks disagree. \
+         Durations and phases found by launch stand; idle causes and launch latency are off by as much. \
+         A suspended machine or a stepped clock does this: record again.",
+        units::duration(worst as f64)
+    );
+    health.record(
+        "clocks_disagree",
+        if systematic { Severity::Warning } else { Severity::Info },
+        count,
+        detail,
+    );
+}
+
+fn check_overlap_of_gpus(times: &[GpuTime], health: &mut Health) {
+    let Some(first) = times.iter().find(|time| time.comm_ns > 0) else { return };
+    let apart = |time: &&GpuTime| {
+        time.comm_ns > 0 && (time.start_ns > first.end_ns || time.end_ns < first.start_ns)
+    };
+    health.record(
+        "gpu_clocks_differ",
+        Severity::Warning,
+        times.iter().filter(apart).count() as u64,
+        "GPUs that communicate were never active at the same time, so their hosts' clocks are not \
+         aligned, or the files are of different runs. Each GPU's own numbers stand; the overall span \
+         and --from and --to do not, and waits are estimated from durations alone.",
+    );
+}
+
+fn check_markers(analysis: &Analysis, health: &mut Health) {
+    let Trace { ops, markers, gpus, .. } = &analysis.trace;
+    let ranges = || markers.rows().filter(|&marker| markers.end[marker] > markers.start[marker]);
+    let by_window = analysis.steps().iter().any(|step| step.method == "window");
+    if gpus.is_empty() || by_window || ops.marker.iter().any(|marker| marker.is_some()) {
+        return;
+    }
+    let (start, end) = (analysis.overview().start_ns, analysis.overview().end_ns);
+    let during_ops = ranges()
+        .any(|marker| Some(markers.start[marker]) < end && Some(markers.end[marker]) > start);
+    let has_links = ops.call.iter().any(|call| call.is_some());
+    health.record(
+        "markers_match_nothing",
+        if has_links || !during_ops { Severity::Warning } else { Severity::Info },
+        ranges().count() as u64,
+        "No op is known to have been launched inside any marker, so the markers say nothing about GPU \
+         time. Open them on the thread that launches the kernels, and record the launch calls too.",
+    );
+}

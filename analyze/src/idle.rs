@@ -1,0 +1,166 @@
+//! Why each GPU was idle.
+
+mod cause;
+mod largest;
+mod latency;
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+use rtl_model::Gpu;
+
+pub use largest::LargeGap;
+pub use latency::LaunchLatency;
+
+use crate::Analysis;
+use crate::distribution::percent;
+use crate::gaps::Gap;
+use crate::tables::table;
+use cause::{Cause, Judge, Place};
+
+/// How many of each GPU's gaps are kept for `largest_gaps`.
+const LARGEST_PER_GPU: usize = 25;
+
+table! {
+    /// One row per GPU, cause and place, largest first within a GPU. A GPU's rows add up to its
+    /// `gpu_time.idle_ns`, exactly.
+    pub struct IdleCause in "idle_causes" {
+        /// See `gpus`.
+        gpu: i64,
+        /// `late_host` (the next op had not been launched yet), `synchronisation` (because the host
+        /// had been waiting for the GPU), `launch_delay` (it had been launched, but did not start) or
+        /// `unknown` (its launch is not in the trace, or kernels are missing there).
+        cause: &'static str,
+        /// `inside` a graph replay, or `between` replays (before a replay's first op); NULL before an
+        /// op that no graph launched.
+        graph: Option<&'static str>,
+        /// How many gaps.
+        gaps: i64,
+        /// Their total length.
+        idle_ns: i64,
+        /// The longest.
+        max_ns: i64,
+        /// `idle_ns` as a percentage of the GPU's span.
+        percent: Option<f64>,
+    }
+}
+
+table! {
+    /// `idle_causes` over all GPUs, largest first.
+    pub struct IdleTotal in "idle_totals" {
+        /// As in `idle_causes`.
+        cause: &'static str,
+        /// As in `idle_causes`.
+        graph: Option<&'static str>,
+        /// How many gaps.
+        gaps: i64,
+        /// Their total length.
+        idle_ns: i64,
+        /// The longest.
+        max_ns: i64,
+        /// `idle_ns` as a percentage of the GPUs' spans, added up.
+        percent: Option<f64>,
+    }
+}
+
+pub(crate) struct Idle {
+    causes: Vec<IdleCause>,
+    totals: Vec<IdleTotal>,
+    /// Longest first.
+    largest: Vec<(Gap, Cause, Place)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    gaps: i64,
+    idle_ns: i64,
+    max_ns: i64,
+}
+
+type Tallies = [[Tally; Place::ALL.len()]; Cause::ALL.len()];
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, other: Self) {
+        self.gaps += other.gaps;
+        self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
+    }
+}
+
+impl Analysis {
+    pub fn idle_causes(&self) -> &[IdleCause] {
+        &self.idle().causes
+    }
+
+    pub fn idle_totals(&self) -> &[IdleTotal] {
+        &self.idle().totals
+    }
+
+    fn idle(&self) -> &Idle {
+        self.cache.idle.get_or_init(|| {
+            let (judge, times) = (Judge::new(&self.trace, self.host_calls()), self.gpu_time());
+            let of_gpus: Vec<_> =
+                self.trace.gpus.par_iter().map(|gpu| self.tally_gaps(&judge, gpu)).collect();
+            let (mut causes, mut largest, mut overall) =
+                (Vec::new(), Vec::new(), Tallies::default());
+            for (time, (tallies, mut gaps)) in times.iter().zip(of_gpus) {
+                causes.extend(rows(&tallies, time.span_ns).into_iter().map(|row| {
+                    let IdleTotal { cause, graph, gaps, idle_ns, max_ns, percent } = row;
+                    IdleCause { gpu: time.gpu, cause, graph, gaps, idle_ns, max_ns, percent }
+                }));
+                overall
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(tallies.as_flattened())
+                    .for_each(|(sum, &tally)| sum.add(tally));
+                largest.append(&mut gaps);
+            }
+            largest.sort_by_key(|(gap, ..)| Reverse(gap.length()));
+            Idle { causes, totals: rows(&overall, self.spans_ns()), largest }
+        })
+    }
+
+    fn tally_gaps(&self, judge: &Judge, gpu: &Gpu) -> (Tallies, Vec<(Gap, Cause, Place)>) {
+        let (mut tallies, mut largest, mut to_beat) = (Tallies::default(), Vec::new(), 0);
+        let trim = |largest: &mut Vec<(Gap, Cause, Place)>| {
+            largest.sort_by_key(|(gap, ..)| Reverse(gap.length()));
+            largest.truncate(LARGEST_PER_GPU);
+        };
+        for gap in self.gaps(gpu) {
+            let ((cause, place), length) = (judge.judge(gap), gap.length());
+            tallies[cause as usize][place as usize].add(Tally {
+                gaps: 1,
+                idle_ns: length,
+                max_ns: length,
+            });
+            if length > to_beat {
+                largest.push((gap, cause, place));
+                if largest.len() == 4 * LARGEST_PER_GPU {
+                    trim(&mut largest);
+                    to_beat = largest[LARGEST_PER_GPU - 1].0.length();
+                }
+            }
+        }
+        trim(&mut largest);
+        (tallies, largest)
+    }
+}
+
+fn rows(tallies: &Tallies, span_ns: i64) -> Vec<IdleTotal> {
+    let pairs = Cause::ALL.into_iter().flat_map(|cause| Place::ALL.map(|place| (cause, place)));
+    let rows = pairs.map(|(cause, place)| {
+        let Tally { gaps, idle_ns, max_ns } = tallies[cause as usize][place as usize];
+        IdleTotal {
+            cause: cause.as_str(),
+            graph: place.as_str(),
+            gaps,
+            idle_ns,
+            max_ns,
+            percent: percent(idle_ns, span_ns),
+        }
+    });
+    let mut rows: Vec<_> = rows.filter(|row| row.gaps > 0).collect();
+    rows.sort_by_key(|row| Reverse(row.idle_ns));
+    rows
+}

@@ -1,0 +1,99 @@
+//! Puts one gap down to one cause.
+
+use rtl_model::Trace;
+
+use crate::gaps::Gap;
+use crate::host::HostCalls;
+
+/// An op that starts this long after its launch returned was held up by more than a normal launch.
+const SLOW_LAUNCH_NS: i64 = 100_000;
+/// A host that takes this long to launch again after a synchronisation would have been late anyway.
+const SLOW_RESUME_NS: i64 = 5_000_000;
+/// Host and GPU clocks may disagree by this much, so that a wait seems to return early.
+const CLOCK_SLACK_NS: i64 = 5_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    LateHost,
+    Synchronisation,
+    LaunchDelay,
+    Unknown,
+}
+
+impl Cause {
+    pub(super) const ALL: [Self; 4] =
+        [Self::LateHost, Self::Synchronisation, Self::LaunchDelay, Self::Unknown];
+
+    pub(super) fn as_str(self) -> &'static str {
+        ["late_host", "synchronisation", "launch_delay", "unknown"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Eager,
+    InsideGraph,
+    BetweenGraphs,
+}
+
+impl Place {
+    pub(super) const ALL: [Self; 3] = [Self::Eager, Self::InsideGraph, Self::BetweenGraphs];
+
+    pub(super) fn as_str(self) -> Option<&'static str> {
+        [None, Some("inside"), Some("between")][self as usize]
+    }
+}
+
+pub(super) struct Judge<'a> {
+    trace: &'a Trace,
+    host: &'a HostCalls,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(trace: &'a Trace, host: &'a HostCalls) -> Self {
+        Self { trace, host }
+    }
+
+    #[inline]
+    pub(super) fn judge(&self, gap: Gap) -> (Cause, Place) {
+        match self.trace.ops.call[gap.next].row() {
+            Some(launch) => (self.cause(gap, launch), self.place(gap, launch)),
+            None => (Cause::Unknown, Place::Eager),
+        }
+    }
+
+    fn place(&self, gap: Gap, launch: usize) -> Place {
+        match self.host.replay_of(launch) {
+            None => Place::Eager,
+            Some(replay) if replay.first == gap.next => Place::BetweenGraphs,
+            Some(_) => Place::InsideGraph,
+        }
+    }
+
+    fn cause(&self, gap: Gap, launch: usize) -> Cause {
+        let calls = &*self.trace.calls;
+        let previous_launch =
+            self.trace.ops.call[gap.previous].row().map_or(gap.start, |call| calls.start[call]);
+        if self.host.lost_a_graph(calls, launch, previous_launch) {
+            return Cause::Unknown;
+        }
+        let host_was_late_by = calls.start[launch] - gap.start;
+        if host_was_late_by <= 0
+            || gap.end - calls.end[launch] > host_was_late_by.max(SLOW_LAUNCH_NS)
+        {
+            return Cause::LaunchDelay;
+        }
+        let blocked_the_host = |&wait: &usize| {
+            let resumed_in = calls.start[launch] - calls.end[wait];
+            let waited_for_the_gpu =
+                calls.end[wait] + CLOCK_SLACK_NS >= gap.start && calls.end[wait] > previous_launch;
+            let took_part = calls.start[wait] <= gap.start
+                || calls.end[wait] - calls.start[wait] >= host_was_late_by / 2;
+            waited_for_the_gpu && took_part && resumed_in <= SLOW_RESUME_NS.max(gap.length() / 2)
+        };
+        match self.host.wait_before(calls, launch).filter(blocked_the_host) {
+            Some(_) => Cause::Synchronisation,
+            None => Cause::LateHost,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Narrows an analysis to some GPUs, a window, some steps, a marker or a phase.
+
+mod arguments;
+mod filter;
+
+use std::ops::Range;
+
+use rtl_model::{Severity, Subset, Trace};
+
+pub use arguments::{ArgumentError, StepRanges, TimePoint};
+
+use crate::intervals::Union;
+use crate::{Analysis, units};
+use filter::Filter;
+
+/// An op is selected if it meets every condition that is set.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Selection {
+    pub gpus: Vec<i64>,
+    pub from: Option<TimePoint>,
+    pub to: Option<TimePoint>,
+    pub steps: Option<StepRanges>,
+    /// A marker's exact text or, if no marker has that, a regular expression.
+    pub marker: Option<String>,
+    pub phases: Vec<String>,
+    /// Skip everything up to the end of warm-up.
+    pub steady: bool,
+    /// Leave ops that cross the window's edge as they are, as an export should.
+    pub whole_ops: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SelectionError {
+    #[error("the trace has no GPU {wanted}; it has {present}")]
+    NoSuchGpu { wanted: i64, present: String },
+    #[error("no op has the phase '{wanted}'; the trace has {present}")]
+    NoSuchPhase { wanted: String, present: String },
+    #[error("no marker is named or matches '{0}'")]
+    NoSuchMarker(String),
+    #[error("--from must be earlier than --to")]
+    Backwards,
+    #[error("no op is selected by: {selection}. The trace has {contents}")]
+    Empty { selection: String, contents: String },
+}
+
+/// What an analysis remembers of having been narrowed.
+#[derive(Default)]
+pub(crate) struct Narrowing {
+    pub(crate) description: Option<String>,
+    /// The start of the whole trace.
+    pub(crate) origin: Option<i64>,
+    /// The rows of ops that were cut at the window's edge, ascending, and their whole durations.
+    pub(crate) clipped: Vec<(usize, i64)>,
+    /// The rows of ops, ascending, before which the GPU was busy with, or waiting for, work that is
+    /// not selected; and until when. That time is not idle time.
+    pub(crate) foreign_until: Vec<(usize, i64)>,
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        let Self { gpus, from, to, steps, marker, phases, steady, whole_ops: _ } = self;
+        gpus.is_empty()
+            && from.or(*to).is_none()
+            && steps.is_none()
+            && marker.is_none()
+            && phases.is_empty()
+            && !steady
+    }
+
+    fn describe(&self, window: &Range<i64>, whole: &Range<i64>) -> String {
+        let offset = |time: i64| units::exact_duration(time.saturating_sub(whole.start));
+        let gpus: Vec<_> = self.gpus.iter().map(i64::to_string).collect();
+        let parts = [
+            (!gpus.is_empty()).then(|| format!("GPU {}", gpus.join(", "))),
+            self.from.map(|_| format!("from {}", offset(window.start))),
+            self.to.map(|_| format!("to {}", offset(window.end))),
+            self.steps.as_ref().map(|steps| format!("steps {steps}")),
+            self.marker.as_ref().map(|marker| format!("marker '{marker}'")),
+            (!self.phases.is_empty()).then(|| format!("phase {}", self.phases.join(", "))),
+            self.steady.then(|| "after warm-up".to_owned()),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl Analysis {
+    /// The same tables, of the selected ops alone. Steps and phases are those of the whole trace.
+    pub fn select(&self, selection: &Selection) -> Result<Self, SelectionError> {
+        let trace = &self.trace;
+        let whole = self.origin()..trace.ops.end.iter().copied().max().unwrap_or(0);
+        let window = selection.from.map_or(i64::MIN, |from| from.resolve(&whole))
+            ..selection.to.map_or(i64::MAX, |to| to.resolve(&whole));
+        if window.is_empty() {
+            return Err(SelectionError::Backwards);
+        }
+        let description = selection.describe(&window, &whole);
+        let keep = Filter::new(self, selection, window.clone())?.ops();
+        if !keep.contains(&true) {
+            return Err(SelectionError::Empty {
+                selection: description,
+                contents: self.contents(&whole),
+            });
+        }
+
+        let clip = if selection.whole_ops { i64::MIN..i64::MAX } else { window.clone() };
+        let (mut narrowing, stretches) = narrow(trace, &keep, &clip);
+        (narrowing.description, narrowing.origin) = (Some(description), Some(whole.start));
+        let by_time_alone = selection.steps.is_none()
+            && selection.marker.is_none()
+            && selection.phases.is_empty()
+            && !selection.steady;
+        let stretches = if by_time_alone { vec![window] } else { stretches };
+        let mut narrowed =
+            trace.subset(host_rows(trace, selection, &stretches, keep.clone(), clip));
+        if selection.steady && self.steps().is_empty() {
+            let detail =
+                "--steady skipped nothing: the trace has no steps to tell warm-up by. Use --from.";
+            narrowed.health.record("no_steps_for_steady", Severity::Warning, 1, detail);
+        }
+
+        let steps = self.step_table().restricted(&keep, &narrowed, &narrowing.clipped);
+        let mut analysis = Self::new(narrowed, self.options.clone());
+        analysis.narrowing = narrowing;
+        analysis.cache.names = self.names().to_vec().into();
+        analysis.cache.steps = steps.into();
+        analysis.cache.trace_checks = self.trace_checks().clone().into();
+        Ok(analysis)
+    }
+
+    fn contents(&self, whole: &Range<i64>) -> String {
+        let steps = self.steps().iter().map(|step| step.number).max().unwrap_or(0);
+        format!(
+            "{} and lasts {}, from {} to {} on its own clock",
+            units::counted(steps, "step"),
+            units::duration((whole.end - whole.start) as f64),
+            whole.start,
+            whole.end
+        )
+    }
+}
+
+/// Also returns the stretches of time that unbroken runs of selected ops cover, sorted and merged.
+fn narrow(trace: &Trace, keep: &[bool], clip: &Range<i64>) -> (Narrowing, Vec<Range<i64>>) {
+    let (ops, mut narrowing) = (&trace.ops, Narrowing::default());
+    let mut stretches: Vec<Range<i64>> = Vec::new();
+    let mut row = 0;
+    for gpu in &trace.gpus {
+        let (mut all, mut selected_end) = (Union::default(), i64::MIN);
+        for op in gpu.ops.clone() {
+            let (start, end) = (ops.start[op], ops.end[op]);
+            if keep[op] {
+                let follows_selected = op > gpu.ops.start && keep[op - 1];
+                let foreign_until = if follows_selected { all.end.min(start) } else { start };
+                if foreign_until > selected_end {
+                    narrowing.foreign_until.push((row, foreign_until.max(clip.start)));
+                }
+                match stretches.last_mut().filter(|_| follows_selected) {
+                    Some(stretch) => stretch.end = stretch.end.max(end),
+                    None => stretches.push(start..end),
+                }
+                if start < clip.start || end > clip.end {
+                    narrowing.clipped.push((row, end - start));
+                }
+                selected_end = selected_end.max(end);
+                row += 1;
+            }
+            all.add(start, end);
+        }
+    }
+    stretches.sort_by_key(|stretch| stretch.start);
+    stretches.dedup_by(|next, merged| {
+        let touches = next.start <= merged.end;
+        merged.end = if touches { merged.end.max(next.end) } else { merged.end };
+        touches
+    });
+    (narrowing, stretches)
+}
+
+/// Keeps what the host did during `stretches`, in the processes of the selected GPUs.
+fn host_rows(
+    trace: &Trace,
+    selection: &Selection,
+    stretches: &[Range<i64>],
+    ops: Vec<bool>,
+    clip: Range<i64>,
+) -> Subset {
+    let during = |start: i64, end: i64| {
+        let next = stretches.partition_point(|stretch| stretch.end <= start);
+        stretches.get(next).is_some_and(|stretch| stretch.start <= end)
+    };
+    let all_gpus = selection.gpus.is_empty();
+    let launchers =
+        trace.ops.rows().filter(|&op| !all_gpus && ops[op]).filter_map(|op| trace.thread_of(op));
+    let processes: foldhash::HashSet<_> =
+        launchers.filter_map(|thread| Some((thread.source, thread.pid?))).collect();
+    let is_ours = |thread: &rtl_model::Thread| {
+        all_gpus || thread.pid.is_some_and(|pid| processes.contains(&(thread.source, pid)))
+    };
+    let ours: Vec<_> = trace.threads.iter().map(is_ours).collect();
+    let spans = |threads: &[u32], starts: &[i64], ends: &[i64]| {
+        (0..threads.len())
+            .map(|row| ours[threads[row] as usize] && during(starts[row], ends[row]))
+            .collect()
+    };
+    let Trace { calls, markers, samples, .. } = trace;
+    let sampled = |(gpu, &time): (&i64, &i64)| {
+        (all_gpus || selection.gpus.contains(gpu)) && during(time, time)
+    };
+    Subset {
+        calls: spans(&calls.thread, &calls.start, &calls.end),
+        markers: spans(&markers.thread, &markers.start, &markers.end),
+        samples: samples.gpu.iter().zip(samples.time.iter()).map(sampled).collect(),
+        ops,
+        clip,
+    }
+}
