@@ -1,6 +1,7 @@
 //! One module per command.
 
 mod demo;
+mod diagnosis;
 mod info;
 mod phases;
 mod report;

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use rtl_analyze::{Analysis, Options, PhaseRule};
+use rtl_analyze::{Analysis, Options, PhaseRule, Selection};
 
 use crate::messages;
 use crate::progress::Bar;
+use crate::selection::SelectionFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Input {
@@ -34,11 +35,17 @@ pub(crate) struct Reading {
     /// A TOML file of kernel categories, tried before the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: SelectionFlags,
 }
 
 impl Reading {
     /// An input that cannot be read is reported and fails the command, but the others are analysed.
     pub(crate) fn load(&self, traces: &[PathBuf]) -> Result<Analysis> {
+        select(self.load_whole(traces)?, &self.selection.selection())
+    }
+
+    fn load_whole(&self, traces: &[PathBuf]) -> Result<Analysis> {
         let options = self.options()?;
         let read = rtl_convert::read(traces, &Bar::new());
         let run = read.map_err(|errors| {
@@ -68,6 +75,10 @@ impl Reading {
         }
         Ok(options)
     }
+}
+
+fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {
+    if selection.is_everything() { Ok(whole) } else { Ok(whole.select(selection)?) }
 }
 
 /// The files that `analysis` was read from, which no output may replace.

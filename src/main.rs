@@ -6,6 +6,7 @@ mod input;
 mod messages;
 mod progress;
 mod render;
+mod selection;
 
 use std::io;
 use std::process::ExitCode;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
-use rtl_analyze::{HealthRow, units};
+use rtl_analyze::{Analysis, HealthRow, units};
 use rtl_model::{Health, Severity};
 
 use crate::render::printable;
@@ -28,6 +28,13 @@ pub(crate) fn mistake(message: impl Display) {
 
 pub(crate) fn warning(message: impl Display) {
     say("warning", AnsiColor::Yellow, message);
+}
+
+/// States the selection, for output that has no room to.
+pub(crate) fn selection(analysis: &Analysis) {
+    if let Some(selection) = analysis.selection() {
+        say("selected", AnsiColor::Cyan, selection);
+    }
 }
 
 pub(crate) fn had_error() -> bool {

@@ -15,12 +15,10 @@ use crate::{Analysis, Role};
 pub(crate) use matching::Group;
 use rounds::Arrival;
 
-/// A straggler is last this many times more often than chance would have it.
-const STRAGGLER_FREQUENCY: f64 = 1.5;
-/// It costs this many times more than any other GPU.
-const STRAGGLER_LEAD: i64 = 2;
-/// And it costs at least this percentage of the run.
-const STRAGGLER_PERCENT: f64 = 1.0;
+/// A rank that is habitually last is a straggler if it costs this percentage of the run.
+const HABITUAL_PERCENT: f64 = 1.0;
+/// One that is rarely last must cost this much.
+const OCCASIONAL_PERCENT: f64 = 5.0;
 
 table! {
     /// One row per GPU that communicates. Only the window in which all ranks of its group were being
@@ -53,8 +51,7 @@ table! {
         last_percent: Option<f64>,
         /// How long it alone kept all others waiting: its lag behind the second last, where it was last.
         cost_ns: Option<i64>,
-        /// Whether it is last 1.5 times as often as chance, at twice the cost of any other rank and at
-        /// least 1% of the window.
+        /// Whether its cost stands out from the other ranks', and is at least 1% of the window.
         straggler: bool,
     }
 }
@@ -190,8 +187,15 @@ fn add_waits(ops: &Ops, group: &Group, number: i64, rows: &mut [Communication]) 
         (row.wait_ns, row.transfer_ns, row.cost_ns) =
             (Some(tally.wait), Some(transfer), Some(tally.cost));
         row.last_percent = percent(tally.times_last, row.collectives);
-        row.straggler = row.last_percent >= Some(by_chance * STRAGGLER_FREQUENCY)
-            && tally.cost / STRAGGLER_LEAD >= runner_up
-            && percent(tally.cost, row.window_ns) >= Some(STRAGGLER_PERCENT);
+        row.straggler = is_straggler(row, runner_up, by_chance);
     }
+}
+
+/// Some rank is always last, so being last must be a habit, or cost far more than anyone else's.
+fn is_straggler(row: &Communication, runner_up_ns: i64, by_chance: f64) -> bool {
+    let (cost_ns, last) = (row.cost_ns.unwrap_or(0), row.last_percent.unwrap_or(0.0));
+    let nearly_always = last >= f64::midpoint(by_chance, 100.0) && cost_ns > runner_up_ns;
+    let needed = if last >= 1.5 * by_chance { HABITUAL_PERCENT } else { OCCASIONAL_PERCENT };
+    (nearly_always || cost_ns / 2 >= runner_up_ns)
+        && percent(cost_ns, row.window_ns) >= Some(needed)
 }

@@ -92,11 +92,11 @@ impl HostCalls {
         self.graph_launches.binary_search(&call).ok().map(|place| &self.replays[place])
     }
 
-    /// The last blocking call that had returned on the thread of `call` when that began.
-    pub(crate) fn wait_before(&self, calls: &Calls, call: usize) -> Option<usize> {
+    /// The blocking calls that returned on the thread of `call` between `since` and its start.
+    pub(crate) fn waits_before(&self, calls: &Calls, call: usize, since: i64) -> &[usize] {
         let waits = &self.waits[calls.thread[call] as usize];
-        let returned = waits.partition_point(|&wait| calls.end[wait] <= calls.start[call]);
-        waits[..returned].iter().rfind(|&&wait| wait != call).copied()
+        let waits = &waits[..waits.partition_point(|&wait| calls.end[wait] <= calls.start[call])];
+        &waits[waits.partition_point(|&wait| calls.end[wait] < since)..]
     }
 
     /// Whether the thread of `call` launched a graph whose kernels were not recorded, between
@@ -108,6 +108,12 @@ impl HostCalls {
             .get(starts.partition_point(|&start| start < since))
             .is_some_and(|&start| start < calls.start[call])
     }
+}
+
+/// How much of the time from `since` on the host spent in `waits`.
+pub(crate) fn time_blocked(calls: &Calls, waits: &[usize], since: i64) -> i64 {
+    let blocked = |&wait: &usize| (calls.end[wait] - calls.start[wait].max(since)).max(0);
+    waits.iter().map(blocked).fold(0, i64::saturating_add)
 }
 
 fn blocks(name: &str) -> bool {

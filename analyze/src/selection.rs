@@ -129,6 +129,11 @@ impl Analysis {
         Ok(analysis)
     }
 
+    /// What this analysis is narrowed to, in words.
+    pub fn selection(&self) -> Option<&str> {
+        self.narrowing.description.as_deref()
+    }
+
     fn contents(&self, whole: &Range<i64>) -> String {
         let steps = self.steps().iter().map(|step| step.number).max().unwrap_or(0);
         format!(

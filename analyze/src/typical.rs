@@ -3,7 +3,7 @@
 mod fold;
 mod slow;
 
-use rtl_model::Trace;
+use rtl_model::{Trace, known};
 
 pub use slow::SlowStep;
 pub(crate) use slow::SlowSteps;
@@ -30,6 +30,8 @@ table! {
         block: i64,
         /// How often the block repeats; 1 if it does not.
         repeats: i64,
+        /// As in `ops`. Where queues race, so that layers repeat only within each, rows go queue by queue.
+        queue: Option<i64>,
         /// As in `ops`.
         short_name: String,
         /// As in `ops`.
@@ -84,21 +86,26 @@ impl Analysis {
         let usual = steps.chunk_by(|a, b| a.ops == b.ops).max_by_key(|alike| alike.len())?;
         let median = usual[(usual.len() - 1) / 2];
 
-        let ops = &self.trace.ops;
-        let names = |rows: &[usize]| rows.iter().map(|&op| ops.name_key(op)).collect::<Vec<_>>();
-        let median_ops = self.ops_of(median);
-        let sequence = names(&median_ops);
-        let others = usual
-            .iter()
-            .step_by(usual.len().div_ceil(MAX_STEPS_SAMPLED))
-            .filter(|step| step.id != median.id);
-        let alike = others.map(|step| self.ops_of(step)).filter(|rows| names(rows) == sequence);
-        let timings: Vec<_> =
-            [median_ops].into_iter().chain(alike).map(|rows| timings(&self.trace, &rows)).collect();
+        let arranged = |step, order| timings(&self.trace, &self.ops_of(step), order);
+        let names =
+            |timings: &[Timing]| timings.iter().map(|timing| timing.name).collect::<Vec<_>>();
+        let folded = |order| fold::fold(&names(&arranged(median, order)));
+        let rows_of =
+            |blocks: &[fold::Block]| blocks.iter().map(|block| block.period).sum::<usize>();
+        let (by_start, by_queue) = (folded(Order::Start), folded(Order::Queue));
+        let races = rows_of(&by_queue) * 3 < rows_of(&by_start) * 2;
+        let (order, blocks) =
+            if races { (Order::Queue, by_queue) } else { (Order::Start, by_start) };
+
+        let mut timings = vec![arranged(median, order)];
+        let sequence = names(&timings[0]);
+        let sampled = usual.iter().step_by(usual.len().div_ceil(MAX_STEPS_SAMPLED));
+        let others = sampled.filter(|step| step.id != median.id).map(|step| arranged(step, order));
+        timings.extend(others.filter(|other| names(other) == sequence));
         let step_ns = timings[0].iter().map(|timing| timing.duration).sum();
 
         let mut rows = Vec::new();
-        for (number, block) in (1..).zip(fold::fold(&sequence)) {
+        for (number, block) in (1..).zip(blocks) {
             for first in block.start..block.start + block.period {
                 let places = || (first..).step_by(block.period).take(block.repeats);
                 let all = || timings.iter().flat_map(|step| places().map(|place| step[place]));
@@ -114,6 +121,7 @@ impl Analysis {
                     position: rows.len() as i64 + 1,
                     block: number,
                     repeats: block.repeats as i64,
+                    queue: known(timings[0][first].queue),
                     short_name: name.short.clone(),
                     category: name.category.clone(),
                     median_ns: percentile(&mut durations, 50)?,
@@ -129,19 +137,34 @@ impl Analysis {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Start,
+    /// Queues in the order of their first ops.
+    Queue,
+}
+
 #[derive(Clone, Copy)]
 struct Timing {
+    name: usize,
+    queue: i64,
     duration: i64,
     gap: i64,
 }
 
-fn timings(trace: &Trace, rows: &[usize]) -> Vec<Timing> {
-    let mut covered = None;
+fn timings(trace: &Trace, rows: &[usize], order: Order) -> Vec<Timing> {
+    let (ops, mut covered) = (&trace.ops, None);
     let timing = |&op: &usize| {
-        let (start, end) = (trace.ops.start[op], trace.ops.end[op]);
-        let gap = covered.map_or(0, |covered: i64| (start - covered).max(0));
-        covered = covered.max(Some(end));
-        Timing { duration: end - start, gap }
+        let gap = covered.map_or(0, |covered: i64| (ops.start[op] - covered).max(0));
+        covered = covered.max(Some(ops.end[op]));
+        Timing { name: ops.name_key(op), queue: ops.queue[op], duration: ops.duration(op), gap }
     };
-    rows.iter().map(timing).collect()
+    let mut timings: Vec<_> = rows.iter().map(timing).collect();
+    if order == Order::Queue {
+        let first_places =
+            timings.iter().enumerate().rev().map(|(place, timing)| (timing.queue, place));
+        let first_places: foldhash::HashMap<_, _> = first_places.collect();
+        timings.sort_by_key(|timing| first_places[&timing.queue]);
+    }
+    timings
 }

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use rtl_analyze::{Analysis, PhaseKernel, PhaseStat, units};
 
+use super::diagnosis;
 use super::sections::{self, NO_PHASE};
 use crate::input::Input;
 use crate::render::{Document, Format, Section};
@@ -33,7 +34,12 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
     for (stat, kernels) in analysis.phase_stats().iter().zip(kernels) {
         phase(&mut document, &analysis, stat, kernels);
+        if let Some(name) = &stat.phase {
+            diagnosis::typical_step(&mut document, &analysis, name);
+        }
     }
+    document.data(analysis.typical_step());
+    diagnosis::slow_steps(&mut document, &analysis);
     Ok(sections::finish(document, &analysis, args.format)?)
 }
 

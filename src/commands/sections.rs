@@ -24,6 +24,9 @@ pub(super) fn start(analysis: &Analysis) -> Document {
     if overview.synthetic {
         document.text("Synthetic trace: its timings are invented, not measured on a GPU.");
     }
+    if let Some(selection) = &overview.selection {
+        document.text(format!("Selected: {selection}"));
+    }
     let span = overview.span_ns.map(|span| format!(" over {}", units::duration(span as f64)));
     document.text(format!(
         "{} on {}{}; {}, {}, {}",
@@ -47,6 +50,9 @@ pub(super) fn finish(
     // Markdown is pasted elsewhere, without what stderr said.
     if format == Format::Markdown && !analysis.health().is_empty() {
         health(&mut document, analysis);
+    }
+    if format == Format::Csv {
+        messages::selection(analysis);
     }
     let printed = document.print(format);
     messages::analysis_health(analysis.health());

@@ -68,7 +68,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     // A missing script or a wrong name should not cost the reading of a big trace.
     let (traces, scripts) = args.traces_and_scripts()?;
-    let session = Session::new(Arc::new(args.reading.load(traces)?));
+    let analysis = args.reading.load(traces)?;
+    crate::messages::selection(&analysis);
+    let session = Session::new(Arc::new(analysis));
     let mut runner = Runner::new(session, args.engine, args.format);
     if scripts.is_empty() {
         return shell::run(runner);

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use rtl_analyze::{Analysis, KernelStat, units};
 
-use super::sections;
+use super::{diagnosis, sections};
 use crate::input::Input;
 use crate::render::{Document, Format, Section};
 
@@ -21,6 +21,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let analysis = args.input.load()?;
     let kernels = sections::top(analysis.kernel_stats(), args.limit);
     let mut document = sections::start(&analysis);
+    diagnosis::findings(&mut document, &analysis);
     document.main_data(kernels);
     document.data(analysis.category_stats());
     document.data(analysis.phase_stats());
@@ -33,6 +34,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
         categories(&mut document, &analysis);
         utilization(&mut document, &analysis);
     }
+    diagnosis::idle(&mut document, &analysis);
+    diagnosis::communication(&mut document, &analysis);
     Ok(sections::finish(document, &analysis, args.format)?)
 }
 
@@ -79,6 +82,7 @@ fn utilization(document: &mut Document, analysis: &Analysis) {
             .column("busy_ns", "Busy")
             .column("idle_ns", "Idle")
             .optional("exposed_comm_ns", "Exposed comm")
+            .optional("overlap_percent", "Comm hidden")
             .optional("exposed_copy_ns", "Exposed copy"),
     );
 }

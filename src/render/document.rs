@@ -24,6 +24,7 @@ pub(crate) struct Document {
 enum Block {
     Title(String),
     Text(String),
+    Item { number: i64, headline: String, text: String, query: String },
     Section(Section),
 }
 
@@ -40,6 +41,11 @@ impl Document {
 
     pub(crate) fn text(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Text(text.into()));
+    }
+
+    /// An entry of a numbered list, with the SQL that backs it.
+    pub(crate) fn item(&mut self, number: i64, headline: String, text: String, query: &str) {
+        self.blocks.push(Block::Item { number, headline, text, query: query.to_owned() });
     }
 
     pub(crate) fn section(&mut self, section: Section) {
@@ -79,10 +85,11 @@ impl Document {
     }
 
     fn write_terminal(&self, out: &mut dyn Write, width: Option<usize>) -> io::Result<()> {
-        let bold = super::styled(Style::new().bold());
-        let lines = |text| {
-            wrapped(&printable(text), width.unwrap_or(usize::MAX).min(MAX_PROSE_WIDTH)).join("\n")
-        };
+        let [bold, dim] = [Style::new().bold(), Style::new().dimmed()].map(super::styled);
+        let prose_width = width.unwrap_or(usize::MAX).min(MAX_PROSE_WIDTH);
+        let lines = |text| wrapped(&printable(text), prose_width).join("\n");
+        let indented =
+            |text| wrapped(&printable(text), prose_width.saturating_sub(3)).join("\n   ");
         for (index, block) in self.blocks.iter().enumerate() {
             match block {
                 Block::Title(title) => {
@@ -94,6 +101,10 @@ impl Document {
                     )?;
                 }
                 Block::Text(text) => writeln!(out, "{}", lines(text))?,
+                Block::Item { number, headline, text, query } => {
+                    writeln!(out, "{number}. {bold}{}{bold:#}", indented(headline))?;
+                    writeln!(out, "   {}\n   {dim}{}{dim:#}", indented(text), printable(query))?;
+                }
                 Block::Section(section) => {
                     let (headings, rows) = section.fitted(width);
                     let grid = Grid::fit(headings, &rows, width);
@@ -120,6 +131,15 @@ impl Document {
                     )?;
                 }
                 Block::Text(text) => writeln!(out, "{}", markdown(&printable(text)))?,
+                Block::Item { number, headline, text, query } => {
+                    let [headline, text] = [headline, text].map(|text| markdown(&printable(text)));
+                    // An indented block is code whatever it holds, which backticks are not.
+                    writeln!(
+                        out,
+                        "{number}. **{headline}.** {text}\n\n       {}",
+                        printable(query)
+                    )?;
+                }
                 Block::Section(section) => {
                     let (headings, rows) = section.fitted(None);
                     grid::write_markdown_header(out, &headings)?;

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rtl_model::{Health, Severity, Trace};
 
 use crate::Analysis;
-use crate::host::{HostCalls, Replay};
+use crate::host::{HostCalls, Replay, time_blocked};
 
 /// A wait this long for a GPU that shows no work is a wait for work that was not recorded.
 const UNEXPLAINED_WAIT_NS: i64 = 1_000_000;
@@ -125,8 +125,8 @@ fn unexplained_waits(analysis: &Analysis, host: &HostCalls) -> u64 {
     let Trace { ops, calls, gpus, .. } = &analysis.trace;
     let unexplained = |gap: crate::gaps::Gap| {
         let replay = host.replay_of(ops.call[gap.previous].row()?)?;
-        let wait = host.wait_before(calls, ops.call[gap.next].row()?)?;
-        let idle_wait = calls.end[wait].min(gap.end) - calls.start[wait].max(gap.start);
+        let waits = host.waits_before(calls, ops.call[gap.next].row()?, gap.start);
+        let idle_wait = time_blocked(calls, waits, gap.start);
         (idle_wait > replay.total_ns.max(UNEXPLAINED_WAIT_NS)).then_some(())
     };
     let long_gaps = gpus

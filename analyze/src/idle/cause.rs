@@ -3,7 +3,7 @@
 use rtl_model::Trace;
 
 use crate::gaps::Gap;
-use crate::host::HostCalls;
+use crate::host::{HostCalls, time_blocked};
 
 /// An op that starts this long after its launch returned was held up by more than a normal launch.
 const SLOW_LAUNCH_NS: i64 = 100_000;
@@ -83,17 +83,18 @@ impl<'a> Judge<'a> {
         {
             return Cause::LaunchDelay;
         }
-        let blocked_the_host = |&wait: &usize| {
-            let resumed_in = calls.start[launch] - calls.end[wait];
-            let waited_for_the_gpu =
-                calls.end[wait] + CLOCK_SLACK_NS >= gap.start && calls.end[wait] > previous_launch;
-            let took_part = calls.start[wait] <= gap.start
-                || calls.end[wait] - calls.start[wait] >= host_was_late_by / 2;
-            waited_for_the_gpu && took_part && resumed_in <= SLOW_RESUME_NS.max(gap.length() / 2)
+        let since = (gap.start - CLOCK_SLACK_NS).max(previous_launch + 1);
+        let waits = self.host.waits_before(calls, launch, since);
+        let (Some(&first), Some(&last)) = (waits.first(), waits.last()) else {
+            return Cause::LateHost;
         };
-        match self.host.wait_before(calls, launch).filter(blocked_the_host) {
-            Some(_) => Cause::Synchronisation,
-            None => Cause::LateHost,
+        let drained_the_queue = calls.start[first] <= gap.start;
+        let filled_the_gap = time_blocked(calls, waits, gap.start) >= host_was_late_by / 2;
+        let resumed = calls.start[launch] - calls.end[last] <= SLOW_RESUME_NS.max(gap.length() / 2);
+        if (drained_the_queue || filled_the_gap) && resumed {
+            Cause::Synchronisation
+        } else {
+            Cause::LateHost
         }
     }
 }

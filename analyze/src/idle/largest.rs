@@ -27,8 +27,8 @@ table! {
         next_op: String,
         /// The id of the op after it.
         next_op_id: i64,
-        /// The call that filled most of the gap, on the thread that launched the next op. Of calls
-        /// that filled as much, the innermost.
+        /// The innermost call that filled at least half of the gap, on the thread that launched the
+        /// next op; or else the one that filled most.
         host_call: Option<String>,
         /// That call's id.
         host_call_id: Option<i64>,
@@ -88,8 +88,10 @@ impl Analysis {
                 begun.take_while(|gap| gap.0.saturating_add(longest) > start)
             {
                 let overlap = end.min(gap_end) - start.max(gap_start);
-                let beats =
-                    |(best, other): (i64, usize)| (overlap, start) > (best, calls.start[other]);
+                let enough = (gap_end - gap_start + 1) / 2;
+                let beats = |(best, other): (i64, usize)| {
+                    (overlap.min(enough), start) > (best.min(enough), calls.start[other])
+                };
                 if overlap > 0 && behind[place].is_none_or(beats) {
                     behind[place] = Some((overlap, call));
                 }

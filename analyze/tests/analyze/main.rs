@@ -1,6 +1,11 @@
+mod collectives;
+mod health;
+mod idle;
 mod intervals;
 mod manual;
 mod names;
 mod phases;
+mod selection;
 mod support;
+mod typical;
 mod units;
