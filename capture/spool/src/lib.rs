@@ -1,0 +1,27 @@
+//! The contract between `librtl.so`, inside a workload, and whatever reads what it recorded.
+//!
+//! Each traced process appends [`Record`]s to a spool file of its own, whose [`Header`] says who it
+//! was and what was missed. A [`Reader`] reads a spool, during the process's life or after it. A
+//! launcher gathers a run's spools in a folder, and steers all of them through its [`Control`].
+//! `docs/spool.md` describes the bytes.
+
+mod bytes;
+mod control;
+pub mod env;
+mod header;
+#[doc(hidden)]
+pub mod layout;
+mod reader;
+mod record;
+mod writer;
+
+pub use control::{Control, spools_in};
+pub use header::{Attachment, Header, Loss, Stop};
+pub use reader::{Error, Reader};
+pub use record::{Call, Gpu, Kernel, Marker, MarkerKind, Record, Transfer};
+pub use writer::Writer;
+
+/// Whether a file that starts with these bytes is a spool.
+pub fn is_spool(start: &[u8]) -> bool {
+    start.starts_with(layout::MAGIC)
+}
