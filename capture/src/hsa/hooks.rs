@@ -1,0 +1,211 @@
+//! The functions that take the runtime's place in its tables.
+//!
+//! Each calls the entry that it replaced, with the arguments that it was given. That is the reason
+//! why every `call!` here is sound. A hook is generic over its slot, because the runtime has one
+//! function for each memory order.
+
+use super::abi::{Agent, HsaQueue, SUCCESS, Signal, Status};
+use super::api::{self, Slot, Tables, extension};
+use super::copies::{self, End};
+use super::queue::{self, Queue};
+use super::tracker::{self, Tracker};
+
+pub(super) fn install(tables: &Tables) {
+    macro_rules! hooks {
+        ($($hook:ident: $($slot:expr),*;)*) => {
+            $($(tables.replace($slot, $hook::<{ $slot }> as *const ());)*)*
+        };
+    }
+    hooks! {
+        queue_create: 7;
+        queue_destroy: 9;
+        load_write_index: 13, 14;
+        store_write_index: 15, 16;
+        swap_write_index: 17, 18, 19, 20;
+        add_write_index: 21, 22, 23, 24;
+        signal_destroy: 38;
+        signal_store: 41, 42, 102, 103;
+        signal_exchange: 57, 58, 59, 60;
+        signal_add: 61, 62, 63, 64;
+        signal_swap: 69, 70, 71, 72;
+        executable_freeze: 86;
+        keep_profiling_queue: extension(2);
+        keep_profiling_copies: extension(3);
+        copy: extension(15);
+        copy_on_engine: extension(16);
+        copy_rectangle: extension(40);
+    }
+}
+
+/// Defines hooks, in which `call!()` calls the replaced function with the hook's own arguments.
+macro_rules! define {
+    ($call:ident; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        unsafe extern "C" fn $name<const SLOT: Slot>($($argument: $type),*) $(-> $result)? {
+            // SAFETY: see the top of this file.
+            let $call = move || unsafe {
+                api::original::<unsafe extern "C" fn($($type),*) $(-> $result)?>(SLOT)($($argument),*)
+            };
+            $body
+        }
+    )*};
+}
+
+#[inline]
+fn tracked(queue: *const HsaQueue) -> Option<&'static Queue> {
+    tracker::get()?.queues.by_address(queue)
+}
+
+/// Takes a finished op's times from a signal before the workload uses that signal again.
+#[inline]
+fn before_reuse(signal: Signal) {
+    if let Some(tracker) = tracker::get() {
+        tracker.borrowed.before_reuse(tracker, signal);
+    }
+}
+
+fn with_tracker(work: impl FnOnce(&'static Tracker)) {
+    if let Some(tracker) = tracker::get() {
+        work(tracker);
+    }
+}
+
+/// `hsa_pitched_ptr_t`: an address and two pitches.
+type Pitched = [usize; 3];
+
+define! {
+    original;
+
+    fn queue_create(
+        agent: Agent, size: u32, kind: u32, on_error: usize, data: usize, private: u32, group: u32,
+        made: *mut *const HsaQueue
+    ) -> Status {
+        let status = original();
+        if status == SUCCESS {
+            // SAFETY: the runtime has just stored a new queue there.
+            with_tracker(|tracker| unsafe { tracker.add_queue(agent, *made) });
+        }
+        status
+    }
+
+    fn queue_destroy(queue: *const HsaQueue) -> Status {
+        let closed = tracker::get().and_then(|tracker| tracker.remove_queue(queue));
+        let status = original();
+        // Only now is the GPU certain not to write to our signals.
+        if let Some(closed) = closed.filter(|_| status == SUCCESS) {
+            with_tracker(|tracker| closed.release(tracker));
+        }
+        status
+    }
+
+    fn load_write_index(queue: *const HsaQueue) -> u64 {
+        tracked(queue).map_or_else(original, Queue::write_index)
+    }
+
+    fn store_write_index(queue: *const HsaQueue, index: u64) {
+        match tracked(queue) {
+            Some(tracked) => drop(tracked.claim(|_| index)),
+            None => {
+                original();
+                // SAFETY: the runtime has just used this queue.
+                unsafe { queue::count_unseen(queue, 1) };
+            }
+        }
+    }
+
+    fn swap_write_index(queue: *const HsaQueue, expected: u64, index: u64) -> u64 {
+        match tracked(queue) {
+            Some(tracked) => tracked.claim(|now| if now == expected { index } else { now }),
+            None => {
+                let before = original();
+                let claimed = if before == expected { index.saturating_sub(before) } else { 0 };
+                // SAFETY: the runtime has just used this queue.
+                unsafe { queue::count_unseen(queue, claimed) };
+                before
+            }
+        }
+    }
+
+    fn add_write_index(queue: *const HsaQueue, count: u64) -> u64 {
+        match tracked(queue) {
+            Some(tracked) => tracked.claim(|now| now.wrapping_add(count)),
+            None => {
+                let before = original();
+                // SAFETY: the runtime has just used this queue.
+                unsafe { queue::count_unseen(queue, count) };
+                before
+            }
+        }
+    }
+
+    fn signal_store(signal: Signal, value: i64) {
+        let Some(tracker) = tracker::get() else { return original() };
+        match tracker.queues.by_doorbell(signal) {
+            Some(queue) => queue.ring(tracker),
+            None => {
+                tracker.borrowed.before_reuse(tracker, signal);
+                original();
+            }
+        }
+    }
+
+    fn signal_exchange(signal: Signal, value: i64) -> i64 {
+        before_reuse(signal);
+        original()
+    }
+
+    fn signal_add(signal: Signal, value: i64) {
+        before_reuse(signal);
+        original();
+    }
+
+    fn signal_swap(signal: Signal, expected: i64, value: i64) -> i64 {
+        before_reuse(signal);
+        original()
+    }
+
+    fn signal_destroy(signal: Signal) -> Status {
+        with_tracker(|tracker| tracker.borrowed.before_destroy(tracker, signal));
+        original()
+    }
+
+    fn executable_freeze(executable: u64, options: usize) -> Status {
+        let status = original();
+        if status == SUCCESS {
+            // SAFETY: the runtime has just frozen this executable.
+            with_tracker(|tracker| unsafe { tracker.symbols.add(executable, || tracker.drain()) });
+        }
+        status
+    }
+
+    fn keep_profiling_queue(queue: *const HsaQueue, enable: i32) -> Status {
+        if tracked(queue).is_some() { SUCCESS } else { original() }
+    }
+
+    fn keep_profiling_copies(enable: bool) -> Status {
+        if enable || tracker::get().is_none() { original() } else { SUCCESS }
+    }
+
+    fn copy(
+        to: usize, to_agent: Agent, from: usize, from_agent: Agent, bytes: usize, waits: u32,
+        wait_for: usize, done: Signal
+    ) -> Status {
+        copies::traced(End(from, from_agent), End(to, to_agent), bytes as u64, done, original)
+    }
+
+    fn copy_on_engine(
+        to: usize, to_agent: Agent, from: usize, from_agent: Agent, bytes: usize, waits: u32,
+        wait_for: usize, done: Signal, engine: u32, force: u8
+    ) -> Status {
+        copies::traced(End(from, from_agent), End(to, to_agent), bytes as u64, done, original)
+    }
+
+    fn copy_rectangle(
+        to: Option<&Pitched>, to_offset: usize, from: Option<&Pitched>, from_offset: usize,
+        range: Option<&[u32; 3]>, agent: Agent, direction: u32, waits: u32, wait_for: usize,
+        done: Signal
+    ) -> Status {
+        let (Some(to), Some(from), Some(range)) = (to, from, range) else { return original() };
+        let bytes = range.iter().fold(1, |bytes: u64, &side| bytes.saturating_mul(side.into()));
+        copies::traced(End(from[0], agent), End(to[0], agent), bytes, done, original)
+    }
+}

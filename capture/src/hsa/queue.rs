@@ -1,0 +1,241 @@
+//! Sees a queue's packets before the GPU does, by holding back its write index.
+//!
+//! Producers advance an index of ours. When one rings the doorbell, each kernel packet that is
+//! complete gets a signal, in place; only then does the real index move, and the real bell ring.
+//! Nothing here waits for the GPU or for another producer's packet. Pausing changes none of this:
+//! packets are then passed on as they are.
+
+mod signals;
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Acquire;
+
+use rtl_spool::Loss;
+
+pub(super) use self::signals::Search;
+use self::signals::{Flying, Pool};
+use super::abi::{HsaQueue, Packet, Signal, packet};
+use super::api;
+use super::op::{Dispatch, Op};
+use super::tracker::{self, Tracker};
+use crate::thread::{self, Origin};
+use crate::{lock, process, settings};
+
+pub(super) struct Queue {
+    hsa: *const HsaQueue,
+    ring: *mut Packet,
+    size: u64,
+    pub(super) doorbell: Signal,
+    gpu: u8,
+    id: u16,
+    front: Mutex<Front>,
+    /// Kernels that carry a signal of ours, oldest first. Taken before `front`, never after.
+    flying: Mutex<VecDeque<Flying>>,
+}
+
+// SAFETY: the pointers are to memory that the runtime shares among threads. They are followed only
+// with `front` locked, and never once the queue is closed.
+unsafe impl Send for Queue {}
+// SAFETY: as above.
+unsafe impl Sync for Queue {}
+
+/// What producers work with.
+struct Front {
+    /// The write index that the workload sees.
+    claimed: u64,
+    /// The write index that the GPU sees.
+    published: u64,
+    /// Who claimed the slots between the two, as runs: each one's end and its origin. Whoever
+    /// rings next may be another thread.
+    claims: VecDeque<(u64, Option<Origin>)>,
+    /// Where packets were held back when the collector last looked.
+    stalled_at: Option<u64>,
+    pool: Pool,
+    closed: bool,
+}
+
+/// Counts packets on a queue that was made by a way that we do not replace.
+///
+/// # Safety
+/// `queue` is alive.
+#[cold]
+pub(super) unsafe fn count_unseen(queue: *const HsaQueue, packets: u64) {
+    // SAFETY: the caller's promise.
+    let runs_kernels = unsafe { (*queue).runs_kernels() };
+    if runs_kernels && tracker::get().is_some() && settings::get().is_recording() {
+        process::lose(Loss::UnseenPackets, packets);
+    }
+}
+
+impl Queue {
+    /// # Safety
+    /// `hsa` is a queue of this GPU, which lives until [`Self::close`] has returned.
+    pub(super) unsafe fn new(hsa: *const HsaQueue, gpu: u8) -> Self {
+        // SAFETY: the caller's promise.
+        let (queue, index) = unsafe { (&*hsa, api::queue_load_write_index(hsa)) };
+        let front = Front {
+            claimed: index,
+            published: index,
+            claims: VecDeque::with_capacity(64),
+            stalled_at: None,
+            pool: Pool::new(queue.size as usize),
+            closed: false,
+        };
+        let (ring, size, doorbell) = (queue.ring, queue.size.into(), queue.doorbell);
+        let (front, flying) = (Mutex::new(front), Mutex::default());
+        Self { hsa, ring, size, doorbell, gpu, id: queue.id as u16, front, flying }
+    }
+
+    pub(super) fn write_index(&self) -> u64 {
+        self.move_index(None, |index| index)
+    }
+
+    /// Moves the workload's write index, and returns what it was.
+    #[inline]
+    pub(super) fn claim(&self, next: impl FnOnce(u64) -> u64) -> u64 {
+        self.move_index(thread::origin(), next)
+    }
+
+    #[inline]
+    fn move_index(&self, origin: Option<Origin>, next: impl FnOnce(u64) -> u64) -> u64 {
+        let mut front = lock(&self.front);
+        self.catch_up(&mut front);
+        let (before, after) = (front.claimed, next(front.claimed));
+        front.claimed = after;
+        if after > before {
+            match front.claims.back_mut() {
+                Some((end, last)) if *last == origin => *end = after,
+                _ => front.claims.push_back((after, origin)),
+            }
+        } else if after < before {
+            self.give_up_claims(&mut front);
+        }
+        before
+    }
+
+    /// Follows a producer that moved the real index itself, as a GPU that launches kernels does.
+    #[inline]
+    fn catch_up(&self, front: &mut Front) -> bool {
+        // SAFETY: a queue that is in use is alive.
+        let real = unsafe { api::queue_load_write_index(self.hsa) };
+        let behind = real > front.published;
+        if behind {
+            if settings::get().is_recording() {
+                process::lose(Loss::UnseenPackets, real - front.published);
+            }
+            (front.published, front.claimed) = (real, front.claimed.max(real));
+        }
+        behind
+    }
+
+    /// The workload has moved its index back.
+    #[cold]
+    fn give_up_claims(&self, front: &mut Front) {
+        let claimed = front.claimed;
+        let kept = front.claims.iter().take_while(|&&(end, _)| end < claimed).count();
+        front.claims.truncate(kept + 1);
+        front.claims.iter_mut().for_each(|(end, _)| *end = claimed.min(*end));
+        if claimed < front.published {
+            front.published = claimed;
+            // SAFETY: a queue that is in use is alive.
+            unsafe { api::queue_store_write_index(self.hsa, claimed) };
+        }
+    }
+
+    /// Hands the GPU every complete packet up to the first that is not.
+    #[inline]
+    pub(super) fn ring(&self, tracker: &Tracker) {
+        let mut may_wait_for_signals = true;
+        while !self.publish(tracker, may_wait_for_signals) {
+            may_wait_for_signals = self.replenish(tracker);
+        }
+    }
+
+    /// Returns false if it stopped for want of a signal.
+    #[inline]
+    fn publish(&self, tracker: &Tracker, may_wait_for_signals: bool) -> bool {
+        let mut front = lock(&self.front);
+        if front.closed {
+            return true;
+        }
+        let bypassed = self.catch_up(&mut front);
+        // A slot a whole ring ahead of the GPU still holds a packet of the last lap.
+        // SAFETY: the queue is not closed.
+        let read = unsafe { api::queue_load_read_index(self.hsa) };
+        let end = front.claimed.min(read.saturating_add(self.size));
+        let (start, mut finished) = (front.published, true);
+        let mut index = start.max(read.min(end));
+        while index < end {
+            // SAFETY: the ring has `size` packets, a power of two.
+            let slot = unsafe { self.ring.add((index & (self.size - 1)) as usize) };
+            // SAFETY: producers and the GPU write a header atomically.
+            let kind = unsafe { &(*slot).header }.load(Acquire) as u8;
+            if kind == packet::INVALID {
+                break;
+            }
+            if kind == packet::KERNEL && may_wait_for_signals && front.pool.is_empty() {
+                finished = false;
+                break;
+            }
+            // SAFETY: its producer has finished with the packet, and the GPU does not know of it.
+            self.inspect(tracker, &mut front, index, kind, unsafe { &mut *slot });
+            index += 1;
+        }
+        if index > start || bypassed {
+            front.published = index;
+            // SAFETY: the queue is not closed. The lock keeps the bell's values in order.
+            unsafe {
+                api::queue_store_write_index(self.hsa, index);
+                api::signal_store(self.doorbell, (index - 1) as i64);
+            }
+        }
+        finished
+    }
+
+    #[inline]
+    fn inspect(&self, tracker: &Tracker, front: &mut Front, index: u64, kind: u8, it: &mut Packet) {
+        while front.claims.pop_front_if(|(end, _)| *end <= index).is_some() {}
+        let origin = front.claims.front().and_then(|&(_, origin)| origin);
+        let dispatch = origin.filter(|_| kind == packet::KERNEL).map(|origin| Dispatch {
+            origin,
+            object: it.kernel_object,
+            grid: it.grid,
+            workgroup: it.workgroup,
+            queue: self.id,
+            gpu: self.gpu,
+        });
+        let is_extended =
+            kind == packet::VENDOR && it.setup as u8 == packet::EXTENDED_KERNEL_FORMAT;
+        if is_extended && origin.is_some() {
+            process::lose(Loss::UnseenPackets, 1);
+        }
+        match (dispatch, it.completion) {
+            (None, Signal::NONE) => {}
+            (None, signal) => tracker.borrowed.disturb(tracker, signal),
+            (Some(dispatch), Signal::NONE) => it.completion = front.pool.lend(dispatch),
+            // SAFETY: the workload keeps a signal alive while it submits a packet that has it.
+            (Some(dispatch), signal) => unsafe {
+                tracker.borrowed.watch(tracker, signal, Op::Kernel(dispatch));
+            },
+        }
+    }
+
+    /// Publishes packets that have waited since the collector's last visit. A GPU may take a packet
+    /// that nobody rang for, and a workload that relies on that must not hang here.
+    pub(super) fn rescue_stalled(&self, tracker: &Tracker) {
+        let mut front = lock(&self.front);
+        let at = (front.claimed > front.published).then_some(front.published);
+        let stalled = at.is_some() && std::mem::replace(&mut front.stalled_at, at) == at;
+        drop(front);
+        if stalled {
+            self.ring(tracker);
+        }
+    }
+
+    /// Records what has ended, and never touches the runtime's queue again.
+    pub(super) fn close(&self, tracker: &Tracker) {
+        lock(&self.front).closed = true;
+        self.collect(tracker, Search::Everything);
+    }
+}

@@ -1,0 +1,133 @@
+//! The signals that a queue lends to kernels that have none, and takes back when they end.
+
+use std::mem;
+
+use rtl_spool::Loss;
+
+use super::Queue;
+use crate::hsa::abi::{SIGNAL_GPU_ONLY, SUCCESS, Signal};
+use crate::hsa::api;
+use crate::hsa::op::Dispatch;
+use crate::hsa::tracker::Tracker;
+use crate::{lock, process};
+
+/// How many signals a queue may have beyond one for each slot, before a producer that finds none
+/// free records finished kernels itself.
+const HEADROOM: usize = 8192;
+const MADE_AT_ONCE: usize = 64;
+/// Kernels end roughly in order, so after this many that have not, few later ones will have.
+const UNFINISHED_IN_A_ROW: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::hsa) enum Search {
+    Likely,
+    Everything,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Flying {
+    signal: Signal,
+    dispatch: Dispatch,
+}
+
+pub(super) struct Pool {
+    free: Vec<Signal>,
+    /// Lent since the collector last came.
+    lent: Vec<Flying>,
+    made: usize,
+    enough: usize,
+}
+
+impl Pool {
+    pub(super) fn new(queue_size: usize) -> Self {
+        Self { free: Vec::new(), lent: Vec::new(), made: 0, enough: queue_size + HEADROOM }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.free.is_empty()
+    }
+
+    /// A signal for this kernel, or none if the runtime would make no more.
+    #[inline]
+    pub(super) fn lend(&mut self, dispatch: Dispatch) -> Signal {
+        let Some(signal) = self.free.pop() else {
+            process::lose(Loss::Untimed, 1);
+            return Signal::NONE;
+        };
+        self.lent.push(Flying { signal, dispatch });
+        signal
+    }
+}
+
+impl Queue {
+    /// Finds or makes free signals, and returns whether there are any.
+    #[cold]
+    pub(super) fn replenish(&self, tracker: &Tracker) -> bool {
+        let mut front = lock(&self.front);
+        if front.pool.made >= front.pool.enough {
+            drop(front);
+            self.collect(tracker, Search::Likely);
+            front = lock(&self.front);
+        }
+        let pool = &mut front.pool;
+        if pool.is_empty() {
+            pool.free.extend((0..MADE_AT_ONCE).map_while(|_| {
+                let mut signal = Signal::NONE;
+                // SAFETY: there is a tracker, and no list of consumers is given.
+                let status = unsafe { api::signal_create(1, 0, 0, SIGNAL_GPU_ONLY, &mut signal) };
+                (status == SUCCESS).then_some(signal)
+            }));
+            pool.made += pool.free.len();
+            // So that lending never allocates.
+            pool.lent.reserve(pool.made.saturating_sub(pool.lent.len()));
+        }
+        !pool.is_empty()
+    }
+
+    /// Records kernels that have ended. Returns how many there were in all, and how many are left.
+    pub(in crate::hsa) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
+        let mut flying = lock(&self.flying);
+        flying.extend(lock(&self.front).pool.lent.drain(..));
+        let seen = flying.len();
+
+        let (mut freed, mut unfinished, mut in_a_row) = (Vec::new(), Vec::new(), 0);
+        while search == Search::Everything || in_a_row < UNFINISHED_IN_A_ROW {
+            let Some(kernel) = flying.pop_front() else { break };
+            // SAFETY: our signals live until `release`, which empties `flying`.
+            if unsafe { kernel.signal.value() } > 0 {
+                unfinished.push(kernel);
+                in_a_row += 1;
+                continue;
+            }
+            // SAFETY: as above; and the GPU has finished with this one.
+            unsafe {
+                kernel.dispatch.record(tracker, kernel.signal);
+                api::signal_silent_store(kernel.signal, 1);
+            }
+            freed.push(kernel.signal);
+            in_a_row = 0;
+        }
+        unfinished.into_iter().rev().for_each(|kernel| flying.push_front(kernel));
+        lock(&self.front).pool.free.append(&mut freed);
+        (seen, flying.len())
+    }
+
+    /// Gives up all signals, once the runtime has destroyed the queue.
+    pub(in crate::hsa) fn release(&self, tracker: &Tracker) {
+        self.collect(tracker, Search::Everything);
+        let cancelled = mem::take(&mut *lock(&self.flying));
+        if !cancelled.is_empty() {
+            process::lose(Loss::Untimed, cancelled.len() as u64);
+        }
+        lock(&self.front).pool.free.extend(cancelled.iter().map(|kernel| kernel.signal));
+        self.free_idle_signals();
+    }
+
+    pub(in crate::hsa) fn free_idle_signals(&self) {
+        for signal in mem::take(&mut lock(&self.front).pool.free) {
+            // SAFETY: it is ours, and no packet has it.
+            unsafe { api::signal_destroy(signal) };
+        }
+    }
+}

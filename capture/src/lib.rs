@@ -1,0 +1,25 @@
+//! `librtl.so`: records a process's kernels, copies, markers and HIP calls into a spool.
+//!
+//! It runs inside somebody else's program, so it never makes that program wait for it, and what it
+//! cannot record it counts. `docs/capture-library.md` explains the design.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+
+mod embed;
+mod hip;
+mod hsa;
+mod loader;
+mod process;
+mod roctx;
+mod settings;
+mod spool;
+mod sys;
+mod thread;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks even a poisoned mutex: after a bug of ours, the workload must still run.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
