@@ -1,0 +1,2 @@
+/* The Makefile gives it a name. */
+kernel void NAME(void) {}

@@ -1,0 +1,131 @@
+/* The packet processor, after the HSA specification. It is strict about doorbells, because a tool
+ * that rings for a packet before publishing it can hang real hardware. */
+#include <hsa/amd_hsa_queue.h>
+#include <hsa/amd_hsa_signal.h>
+#include <hsa/hsa_ext_amd.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "simulator.h"
+
+enum { FORMAT_PM4 = 1, FORMAT_BARRIER_VALUE = 2, PACKETS_IN_A_TURN = 256 };
+
+union packet {
+    _Atomic uint16_t header;
+    hsa_kernel_dispatch_packet_t kernel;
+    hsa_barrier_and_packet_t barrier;
+    struct {
+        uint16_t header;
+        uint8_t format;
+        uint64_t signal;
+        int64_t value, mask;
+        uint32_t condition;
+    } vendor;
+};
+
+static int64_t signal_value(uint64_t handle) {
+    return __atomic_load_n(&((amd_signal_t *)handle)->value, __ATOMIC_ACQUIRE);
+}
+
+static void finish(const struct queue *queue, uint64_t handle, uint64_t start, uint64_t end) {
+    if (handle == 0) return;
+    amd_signal_t *signal = (amd_signal_t *)handle;
+    const amd_queue_t *descriptor =
+        (void *)((uintptr_t)queue->write_index - offsetof(amd_queue_t, write_dispatch_id));
+    if (AMD_HSA_BITS_GET(descriptor->queue_properties, AMD_QUEUE_PROPERTIES_ENABLE_PROFILING)) {
+        signal->start_ts = start + CLOCK_SKEW;
+        signal->end_ts = end + CLOCK_SKEW;
+    }
+    bool interrupts = signal->event_mailbox_ptr != 0;
+    __atomic_sub_fetch(&signal->value, 1, __ATOMIC_SEQ_CST);
+    if (interrupts) interrupt();
+}
+
+/* Kernels end when their time is up, which need not be in the order that they began. */
+static bool retire_kernels(struct queue *queue) {
+    int before = queue->running_count;
+    uint64_t time = before ? host_time() : 0;
+    queue->running_count = 0;
+    for (int i = 0; i < before; i++) {
+        struct running_kernel kernel = queue->running[i];
+        if (kernel.end > time) {
+            queue->running[queue->running_count++] = kernel;
+            continue;
+        }
+        log_work("kernel", queue, kernel.object, kernel.width, kernel.start, kernel.end);
+        finish(queue, kernel.signal, kernel.start, kernel.end);
+    }
+    return queue->running_count < before;
+}
+
+static bool dependencies_met(const hsa_barrier_and_packet_t *barrier, bool needs_all) {
+    int named = 0, met = 0;
+    for (int i = 0; i < 5; i++) {
+        if (barrier->dep_signal[i].handle == 0) continue;
+        named++;
+        met += signal_value(barrier->dep_signal[i].handle) == 0;
+    }
+    return needs_all ? met == named : met > 0;
+}
+
+static bool condition_met(const union packet *packet) {
+    if (packet->vendor.signal == 0) return true;
+    int64_t value = signal_value(packet->vendor.signal) & packet->vendor.mask;
+    switch (packet->vendor.condition) {
+    case HSA_SIGNAL_CONDITION_EQ: return value == packet->vendor.value;
+    case HSA_SIGNAL_CONDITION_NE: return value != packet->vendor.value;
+    case HSA_SIGNAL_CONDITION_LT: return value < packet->vendor.value;
+    default: return value >= packet->vendor.value;
+    }
+}
+
+static bool may_start(const struct queue *queue, const union packet *packet, uint16_t header) {
+    uint8_t type = (uint8_t)header;
+    if (type == HSA_PACKET_TYPE_INVALID) return false;
+    if (queue->running_count > 0 && (header & 1 << HSA_PACKET_HEADER_BARRIER)) return false;
+    switch (type) {
+    case HSA_PACKET_TYPE_KERNEL_DISPATCH: return queue->running_count < MAX_RUNNING;
+    case HSA_PACKET_TYPE_BARRIER_AND: return dependencies_met(&packet->barrier, true);
+    case HSA_PACKET_TYPE_BARRIER_OR: return dependencies_met(&packet->barrier, false);
+    case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
+        if (packet->vendor.format == FORMAT_PM4) return true;
+        if (packet->vendor.format == FORMAT_BARRIER_VALUE) return condition_met(packet);
+    }
+    fail("queue %d has a packet with header %#x, which is not simulated", queue->id, header);
+}
+
+/* One past the last packet that the processor may look at. */
+static uint64_t announced(struct queue *queue) {
+    uint64_t rung = *queue->doorbell + 1, written = *queue->write_index;
+    if (rung > written) fail("queue %d was rung for %lu packets, and has %lu", queue->id, rung, written);
+    if (rung > queue->highest_rung) queue->highest_rung = rung;
+    return is_eager ? written : queue->highest_rung;
+}
+
+static bool start_packet(struct queue *queue, uint64_t limit) {
+    uint64_t index = *queue->read_index;
+    union packet *slot = (union packet *)queue->ring + index % (queue->ring_bytes / sizeof *slot);
+    if (index >= limit) return false;
+    uint16_t header = slot->header;
+    if (!may_start(queue, slot, header)) return false;
+
+    hsa_kernel_dispatch_packet_t packet = slot->kernel;
+    atomic_store_explicit(&slot->header, HSA_PACKET_TYPE_INVALID, memory_order_release);
+    atomic_store_explicit(queue->read_index, index + 1, memory_order_release);
+    uint64_t time = host_time();
+    if ((uint8_t)header == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
+        queue->running[queue->running_count++] = (struct running_kernel){
+            packet.kernel_object, packet.completion_signal.handle,
+            time, time + kernel_ns * packet.grid_size_z, packet.grid_size_x};
+    } else {
+        finish(queue, packet.completion_signal.handle, time, time);
+    }
+    return true;
+}
+
+bool run_compute(struct queue *queue) {
+    uint64_t limit = announced(queue);
+    int steps = 0;
+    while (steps < PACKETS_IN_A_TURN && (start_packet(queue, limit) || retire_kernels(queue))) steps++;
+    return retire_kernels(queue) || steps > 0;
+}
