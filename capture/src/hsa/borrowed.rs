@@ -132,7 +132,7 @@ impl Borrowed {
 
     /// The runtime refused the op that `signal` was watched for.
     pub(super) fn cancel(&self, signal: Signal) {
-        self.edit_if_watched(signal, |watches| drop(watches.remove(&signal.0)));
+        self.edit_if_watched(signal, |watches| _ = watches.remove(&signal.0));
     }
 
     /// Something that is not recorded is about to be submitted with `signal`.

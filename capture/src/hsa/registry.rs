@@ -18,10 +18,12 @@ pub(super) struct Registry {
     doorbells: [AtomicU64; CAPACITY],
     queues: [AtomicPtr<Queue>; CAPACITY],
     places_used: AtomicUsize,
-    /// Keeps each place's queue alive, and counts its users: the runtime gives all who ask for a
-    /// cooperative queue the same one.
-    owners: Mutex<Vec<Option<(Arc<Queue>, usize)>>>,
+    owners: Mutex<Vec<Option<Owner>>>,
 }
+
+/// Keeps a place's queue alive, and counts its users: the runtime gives all who ask for a
+/// cooperative queue the same one.
+type Owner = (Arc<Queue>, usize);
 
 impl Default for Registry {
     fn default() -> Self {
