@@ -1,5 +1,6 @@
 //! One module per command.
 
+mod convert;
 mod demo;
 mod diagnosis;
 mod info;
@@ -26,6 +27,8 @@ pub(crate) enum Command {
     Info(info::Args),
     /// Query a trace with SQL, or open a SQL shell on it
     Sql(sql::Args),
+    /// Convert traces for Perfetto and other tools
+    Convert(convert::Args),
     /// Write a synthetic trace and its report, to try rtl with no GPU
     Demo(demo::Args),
 }
@@ -39,6 +42,7 @@ impl Command {
             Self::Phases(args) => phases::run(&args),
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
+            Self::Convert(args) => convert::run(&args),
             Self::Demo(args) => demo::run(&args),
         }
     }

@@ -45,6 +45,13 @@ impl Reading {
         select(self.load_whole(traces)?, &self.selection.selection())
     }
 
+    /// As [`Self::load`], but ops that cross the edge of the window stay whole.
+    pub(crate) fn load_for_export(&self, traces: &[PathBuf]) -> Result<Analysis> {
+        let mut selection = self.selection.selection();
+        selection.whole_ops = true;
+        select(self.load_whole(traces)?, &selection)
+    }
+
     fn load_whole(&self, traces: &[PathBuf]) -> Result<Analysis> {
         let options = self.options()?;
         let read = rtl_convert::read(traces, &Bar::new());

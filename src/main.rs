@@ -3,7 +3,9 @@
 mod browser;
 mod commands;
 mod input;
+mod interrupt;
 mod messages;
+mod naming;
 mod progress;
 mod render;
 mod selection;
@@ -38,7 +40,9 @@ impl std::fmt::Display for UsageError {
 impl std::error::Error for UsageError {}
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let command = Cli::parse().command;
+    interrupt::watch();
+    match command.run() {
         Err(error) if !is_closed_pipe(&error) => {
             messages::error(format_args!("{error:#}"));
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })

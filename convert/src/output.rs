@@ -1,11 +1,11 @@
 //! Outputs appear by rename when complete, and never replace an input.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use crate::temporary::{Temporary, uninterrupted};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -14,6 +14,8 @@ pub enum OutputError {
     IsInput(PathBuf),
     #[error("{} is a folder; name a file to write", .0.display())]
     IsFolder(PathBuf),
+    #[error("{} is a file; name a folder to write", .0.display())]
+    IsFile(PathBuf),
     #[error("cannot write {}", .path.display())]
     Io { path: PathBuf, source: io::Error },
 }
@@ -22,16 +24,10 @@ pub enum OutputError {
 /// file of its name is untouched.
 pub struct Output {
     path: PathBuf,
-    target: Target,
-}
-
-enum Target {
-    Renamed {
-        draft: NamedTempFile,
-        to: PathBuf,
-    },
-    /// A pipe or a device, such as `/dev/stdout`, which a rename would destroy.
-    Direct(File),
+    file: File,
+    /// With the name that it will get. A pipe or a device, such as `/dev/stdout`, has none, since a
+    /// rename would destroy it.
+    draft: Option<(Temporary, PathBuf)>,
 }
 
 impl Output {
@@ -39,66 +35,153 @@ impl Output {
         path: &Path,
         inputs: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Self, OutputError> {
-        let existing = fs::metadata(path).ok();
-        if let Some(existing) = &existing {
-            let same = |input: fs::Metadata| {
-                (input.dev(), input.ino()) == (existing.dev(), existing.ino())
-            };
-            if existing.is_dir() {
-                return Err(OutputError::IsFolder(path.into()));
+        let existing = Inputs::new(inputs).replaceable_file(path)?;
+        Self::open(path, existing).map_err(failure(path))
+    }
+
+    fn open(path: &Path, existing: Option<Metadata>) -> io::Result<Self> {
+        let to = match &existing {
+            Some(existing) if !existing.is_file() => {
+                return Ok(Self { path: path.into(), file: File::create(path)?, draft: None });
             }
-            if inputs.into_iter().any(|input| fs::metadata(input).is_ok_and(same)) {
-                return Err(OutputError::IsInput(path.into()));
-            }
-        }
-        let target = match existing {
-            Some(existing) if !existing.is_file() => File::create(path).map(Target::Direct),
             // Writing through a symbolic link keeps the link.
-            Some(_) => fs::canonicalize(path).and_then(Target::beside),
-            None => Target::beside(path.into()),
+            Some(_) => fs::canonicalize(path)?,
+            None => path.into(),
         };
-        let target = target.map_err(|source| OutputError::Io { path: path.into(), source })?;
-        Ok(Self { path: path.into(), target })
+        let (draft, file) = Temporary::draft_file(folder_of(&to), path)?;
+        if let Some(existing) = existing.filter(|existing| !existing.permissions().readonly()) {
+            // What was private stays private. Some file systems have no permissions to set.
+            let _ = file.set_permissions(existing.permissions());
+        }
+        Ok(Self { path: path.into(), file, draft: Some((draft, to)) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn file(&self) -> &File {
-        match &self.target {
-            Target::Renamed { draft, .. } => draft.as_file(),
-            Target::Direct(file) => file,
-        }
+        &self.file
     }
 
     /// Where the unfinished file is, for writers that open it themselves.
     pub fn draft_path(&self) -> &Path {
-        match &self.target {
-            Target::Renamed { draft, .. } => draft.path(),
-            Target::Direct(_) => &self.path,
-        }
+        self.draft.as_ref().map_or(&self.path, |(draft, _)| draft.path())
     }
 
     /// Names this file as the one that `source` kept from being written.
     pub fn failure(&self, source: io::Error) -> OutputError {
-        OutputError::Io { path: self.path.clone(), source }
+        failure(&self.path)(source)
     }
 
     pub fn finish(self) -> Result<(), OutputError> {
-        let Target::Renamed { draft, to } = self.target else { return Ok(()) };
-        let renamed = draft.persist(to).map(drop);
-        renamed.map_err(|failed| OutputError::Io { path: self.path, source: failed.error })
+        let Some((draft, to)) = &self.draft else { return Ok(()) };
+        store(&self.file)
+            .and_then(|()| uninterrupted(|| fs::rename(draft.path(), to)))
+            .map_err(failure(&self.path))
     }
 }
 
-impl Target {
-    fn beside(to: PathBuf) -> io::Result<Self> {
-        let folder = to.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let draft = tempfile::Builder::new()
-            .prefix(".rtl-")
-            .suffix(".part")
-            // As for any new file, the umask decides.
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder.unwrap_or(Path::new(".")))
-            // The draft's name, which the error carries, would only confuse.
-            .map_err(|error| io::Error::from(error.kind()))?;
-        Ok(Self::Renamed { draft, to })
+/// A folder being written, with the guarantees of an [`Output`]. If it exists already, the new
+/// files take the place of those with the same names, and all else in it stays.
+pub struct OutputFolder {
+    path: PathBuf,
+    draft: Temporary,
+    inputs: Inputs,
+}
+
+impl OutputFolder {
+    pub fn create<'a>(
+        path: &Path,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Self, OutputError> {
+        let inputs = Inputs::new(inputs);
+        let within = match inputs.refuse(path)? {
+            Some(existing) if existing.is_dir() => path,
+            Some(_) => return Err(OutputError::IsFile(path.into())),
+            None => folder_of(path),
+        };
+        let draft = Temporary::draft_folder(within, path).map_err(failure(path))?;
+        Ok(Self { path: path.into(), draft, inputs })
     }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The empty folder to write into.
+    pub fn draft_path(&self) -> &Path {
+        self.draft.path()
+    }
+
+    pub fn finish(self) -> Result<(), OutputError> {
+        let mut moves = Vec::new();
+        self.plan(self.draft.path().into(), self.path.clone(), &mut moves)?;
+        uninterrupted(|| {
+            moves.iter().try_for_each(|(from, to)| fs::rename(from, to).map_err(failure(to)))
+        })
+    }
+
+    /// Finds every obstacle before anything is moved.
+    fn plan(
+        &self,
+        from: PathBuf,
+        to: PathBuf,
+        moves: &mut Vec<(PathBuf, PathBuf)>,
+    ) -> Result<(), OutputError> {
+        if !from.is_dir() {
+            self.inputs.replaceable_file(&to)?;
+        } else if to.is_dir() {
+            for entry in fs::read_dir(&from).map_err(failure(&to))? {
+                let entry = entry.map_err(failure(&to))?;
+                self.plan(entry.path(), to.join(entry.file_name()), moves)?;
+            }
+            return Ok(());
+        } else if to.exists() {
+            return Err(OutputError::IsFile(to));
+        }
+        moves.push((from, to));
+        Ok(())
+    }
+}
+
+/// The device and inode of each input, which no link or other spelling disguises.
+struct Inputs(Vec<(u64, u64)>);
+
+impl Inputs {
+    fn new<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
+        let found = paths.into_iter().filter_map(|path| fs::metadata(path).ok());
+        Self(found.map(|input| (input.dev(), input.ino())).collect())
+    }
+
+    /// What is at `path` now, unless that is an input.
+    fn refuse(&self, path: &Path) -> Result<Option<Metadata>, OutputError> {
+        match fs::metadata(path) {
+            Ok(found) if self.0.contains(&(found.dev(), found.ino())) => {
+                Err(OutputError::IsInput(path.into()))
+            }
+            found => Ok(found.ok()),
+        }
+    }
+
+    fn replaceable_file(&self, path: &Path) -> Result<Option<Metadata>, OutputError> {
+        if path.is_dir() { Err(OutputError::IsFolder(path.into())) } else { self.refuse(path) }
+    }
+}
+
+/// A network file system may report a full disk or quota only now.
+fn store(file: &File) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, Unsupported};
+    match file.sync_data() {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        stored => stored,
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn failure(path: &Path) -> impl FnOnce(io::Error) -> OutputError {
+    |source| OutputError::Io { path: path.into(), source }
 }

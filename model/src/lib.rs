@@ -4,6 +4,7 @@
 //! the rules that all formats share: GPU identity, op order, marker nesting and attribution.
 //! Time is integer nanoseconds on the file's own clock.
 
+mod annotations;
 mod assemble;
 mod health;
 mod id_index;
@@ -17,6 +18,7 @@ mod subset;
 mod text;
 mod trace;
 
+pub use annotations::{Annotations, BusySpan, NameLabel, PhaseSpan, StepSpan};
 pub use assemble::AssembleError;
 pub use health::{Finding, Health, Severity};
 pub use id_index::IdIndex;

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use flate2::bufread::GzDecoder;
 use rtl_model::{Progress, Source};
 use rustix::fs::{Mode, OFlags};
-use tempfile::TempDir;
 
 use super::Cause;
 use super::discover::Found;
 use super::meter::Meter;
 use crate::sqlite::{self, Database};
+use crate::temporary::Temporary;
 
 const HEAD_BYTES: u64 = 64 << 10;
 const BUFFER_BYTES: usize = 256 << 10;
@@ -35,7 +35,7 @@ pub(super) struct Input<'run> {
     /// Open if the content is a SQLite database.
     pub(super) database: Option<Database>,
     /// Holds [`Self::content`] where that is a copy. Keep it for as long as that is read.
-    pub(super) private_folder: Option<Arc<TempDir>>,
+    pub(super) private_folder: Option<Arc<Temporary>>,
     /// The gzip stream ends early. Known once [`Self::content`] was called.
     pub(super) cut: bool,
     /// Readers advance it by the bytes that they have read.
@@ -132,8 +132,8 @@ impl<'run> Input<'run> {
 fn private_copy(
     from: &mut impl Read,
     unreadable: fn(io::Error) -> Cause,
-) -> Result<(Arc<TempDir>, PathBuf), Cause> {
-    let folder = crate::private_folder().map_err(Cause::Unpack)?;
+) -> Result<(Arc<Temporary>, PathBuf), Cause> {
+    let folder = Temporary::private_folder().map_err(Cause::Unpack)?;
     let path = folder.path().join("content");
     let mut to = File::create(&path).map_err(Cause::Unpack)?;
     let mut buffer = vec![0; BUFFER_BYTES];

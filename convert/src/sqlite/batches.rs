@@ -34,7 +34,7 @@ struct OpenFile {
     /// As the user knows it.
     path: PathBuf,
     /// The unpacked copy of a compressed input, which the database reads.
-    _unpacked: Option<Arc<tempfile::TempDir>>,
+    _unpacked: Option<Arc<crate::temporary::Temporary>>,
 }
 
 impl OpenFile {
@@ -48,7 +48,7 @@ impl FileTables {
     pub(crate) fn new(
         mut database: Database,
         path: PathBuf,
-        unpacked: Option<Arc<tempfile::TempDir>>,
+        unpacked: Option<Arc<crate::temporary::Temporary>>,
         holds_id: fn(&Definition) -> bool,
     ) -> Self {
         let unpacked = if database.unlink_copy(unpacked.is_some()) { None } else { unpacked };

@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use rustix::process::{Flock, FlockOffsetType, FlockType, fcntl_getlk};
-use tempfile::TempDir;
 
 use super::Error;
 use super::pages::{Pages, Stamp};
+use crate::temporary::Temporary;
 
 /// How long a writer may keep the database to itself.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -24,7 +24,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 
 pub(super) struct Snapshot {
     path: PathBuf,
-    private_folder: Option<TempDir>,
+    private_folder: Option<Temporary>,
 }
 
 impl Snapshot {
@@ -81,7 +81,7 @@ impl Snapshot {
     }
 
     fn private() -> Result<Self, Error> {
-        let folder = crate::private_folder().map_err(Error::Copy)?;
+        let folder = Temporary::private_folder().map_err(Error::Copy)?;
         let path = std::path::absolute(folder.path().join("copy.db"))?;
         Ok(Self { path, private_folder: Some(folder) })
     }

@@ -12,12 +12,13 @@ use rustyline::{Behavior, CompletionType, Config, Editor};
 
 use super::completion::Completion;
 use super::runner::{Runner, Script};
-use crate::messages;
+use crate::{interrupt, messages};
 
 type LineEditor = Editor<Completion, FileHistory>;
 
 pub(super) fn run(mut runner: Runner) -> Result<()> {
     runner.interactive = true;
+    let _ours = interrupt::take_over(&[signal_hook::consts::SIGINT]);
     signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&runner.cancel))?;
     let config = Config::builder()
         .completion_type(CompletionType::List)

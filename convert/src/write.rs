@@ -1,0 +1,54 @@
+//! Writers, which empty the model into other tools' formats.
+
+mod lanes;
+
+use std::io;
+
+use rtl_model::{Annotations, LateError, Progress, Trace};
+
+/// What every writer is given.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Export<'a> {
+    pub trace: &'a Trace,
+    pub annotations: &'a Annotations,
+    pub progress: &'a dyn Progress,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WriteError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// An input could not be read again, for its launch shapes say.
+    #[error(transparent)]
+    Read(#[from] LateError),
+    /// The format cannot hold this trace. The text says why.
+    #[error("{0}")]
+    Unfit(String),
+}
+
+impl<'a> Export<'a> {
+    /// `annotations` must be those of `trace`, or the default.
+    pub fn new(trace: &'a Trace, annotations: &'a Annotations, progress: &'a dyn Progress) -> Self {
+        Self { trace, annotations, progress }
+    }
+
+    /// The earliest time in the trace, which formats that cannot hold large times count from.
+    pub fn origin(&self) -> i64 {
+        let Trace { gpus, ops, calls, markers, samples, .. } = self.trace;
+        let first_ops = gpus.iter().map(|gpu| &ops.start[gpu.ops.start]);
+        let others = [&calls.start, &markers.start, &samples.time].into_iter().flatten();
+        first_ops.chain(others).copied().min().unwrap_or(0)
+    }
+
+    /// For the op name with this [`rtl_model::Ops::name_key`].
+    fn short_name(&self, key: usize) -> &'a str {
+        let label = self.annotations.names.get(key);
+        label.map_or_else(|| self.trace.ops.name.value(key), |label| &label.short)
+    }
+
+    fn category(&self, key: usize) -> Option<&'a str> {
+        self.annotations.names.get(key).map(|label| label.category.as_str())
+    }
+}

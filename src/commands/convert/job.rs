@@ -1,0 +1,98 @@
+//! What a format's entry is given, and the ways in which it can make its output.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result, ensure};
+use rtl_analyze::Analysis;
+use rtl_convert::{Export, Output, OutputFolder, WriteError};
+
+use crate::progress::Bar;
+use crate::{UsageError, naming};
+
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub(super) analysis: &'a Analysis,
+    pub(super) path: &'a Path,
+    pub(super) inputs: &'a [&'a Path],
+}
+
+/// Complete, but not yet under its name: of several outputs, none appears until all are written.
+pub(super) enum Draft {
+    File(Output),
+    Folder(OutputFolder),
+    Stdout,
+}
+
+impl Job<'_> {
+    /// For a format that is one stream of bytes.
+    pub(super) fn stream(
+        &self,
+        write: impl FnOnce(&Export, &mut (dyn Write + Send)) -> Result<(), WriteError>,
+    ) -> Result<Draft> {
+        let buffered = |out: &mut (dyn Write + Send)| {
+            let mut out = BufWriter::with_capacity(1 << 16, out);
+            self.export(|export| write(export, &mut out).and_then(|()| Ok(out.flush()?)))
+        };
+        if naming::is_stdout(self.path) {
+            let refusal = "stdout is a terminal; redirect it, or name a file with -o";
+            ensure!(!io::stdout().is_terminal(), UsageError(refusal.into()));
+            return buffered(&mut io::stdout()).map(|()| Draft::Stdout);
+        }
+        let output = Output::create(self.path, self.inputs.iter().copied())?;
+        buffered(&mut output.file())?;
+        Ok(Draft::File(output))
+    }
+
+    /// For a writer that opens its file itself. It is given the path of an empty one.
+    pub(super) fn file(
+        &self,
+        write: impl FnOnce(&Export, &Path) -> Result<(), WriteError>,
+    ) -> Result<Draft> {
+        self.refuse_stdout("file")?;
+        let output = Output::create(self.path, self.inputs.iter().copied())?;
+        self.export(|export| write(export, output.draft_path()))?;
+        Ok(Draft::File(output))
+    }
+
+    /// For a format of several files. The writer is given the path of an empty folder.
+    pub(super) fn folder(
+        &self,
+        write: impl FnOnce(&Export, &Path) -> Result<(), WriteError>,
+    ) -> Result<Draft> {
+        self.refuse_stdout("folder")?;
+        let output = OutputFolder::create(self.path, self.inputs.iter().copied())?;
+        self.export(|export| write(export, output.draft_path()))?;
+        Ok(Draft::Folder(output))
+    }
+
+    fn export(&self, write: impl FnOnce(&Export) -> Result<(), WriteError>) -> Result<()> {
+        let annotations = self.analysis.annotations();
+        let written = write(&Export::new(self.analysis.trace(), &annotations, &Bar::new()));
+        let cause = |error| match error {
+            // As itself, so that a closed pipe is recognised.
+            WriteError::Io(error) => Error::from(error),
+            other => Error::from(other),
+        };
+        written
+            .map_err(|error| cause(error).context(format!("cannot write {}", self.path.display())))
+    }
+
+    fn refuse_stdout(&self, needed: &str) -> Result<()> {
+        let refusal = format!("this format cannot go to stdout; name a {needed} with -o");
+        ensure!(!naming::is_stdout(self.path), UsageError(refusal));
+        Ok(())
+    }
+}
+
+impl Draft {
+    /// Returns where the output now is.
+    pub(super) fn finish(self) -> Result<Option<PathBuf>> {
+        let (path, finished) = match self {
+            Self::File(output) => (output.path().to_owned(), output.finish()),
+            Self::Folder(output) => (output.path().to_owned(), output.finish()),
+            Self::Stdout => return Ok(None),
+        };
+        Ok(finished.map(|()| Some(path))?)
+    }
+}
