@@ -2,6 +2,7 @@
 
 mod arguments;
 mod filter;
+mod split;
 
 use std::ops::Range;
 
@@ -103,10 +104,20 @@ impl Analysis {
                 contents: self.contents(&whole),
             });
         }
+        Ok(self.narrowed(selection, window, keep, description))
+    }
 
+    fn narrowed(
+        &self,
+        selection: &Selection,
+        window: Range<i64>,
+        keep: Vec<bool>,
+        description: String,
+    ) -> Self {
+        let trace = &self.trace;
         let clip = if selection.whole_ops { i64::MIN..i64::MAX } else { window.clone() };
         let (mut narrowing, stretches) = narrow(trace, &keep, &clip);
-        (narrowing.description, narrowing.origin) = (Some(description), Some(whole.start));
+        (narrowing.description, narrowing.origin) = (Some(description), Some(self.origin()));
         let by_time_alone = selection.steps.is_none()
             && selection.marker.is_none()
             && selection.phases.is_empty()
@@ -126,7 +137,7 @@ impl Analysis {
         analysis.cache.names = self.names().to_vec().into();
         analysis.cache.steps = steps.into();
         analysis.cache.trace_checks = self.trace_checks().clone().into();
-        Ok(analysis)
+        analysis
     }
 
     /// What this analysis is narrowed to, in words.

@@ -11,4 +11,4 @@ pub use demo::{DemoError, write_demo};
 pub use output::{Output, OutputError, OutputFolder};
 pub use read::{ReadError, ReadErrors, Run, read};
 pub use temporary::abandon_temporary_files;
-pub use write::{Export, WriteError};
+pub use write::{Export, PerfettoFit, PerfettoFormat, WriteError, write_perfetto};

@@ -1,10 +1,14 @@
 //! Writers, which empty the model into other tools' formats.
 
 mod lanes;
+mod parallel;
+mod perfetto;
 
 use std::io;
 
 use rtl_model::{Annotations, LateError, Progress, Trace};
+
+pub use perfetto::{PerfettoFit, PerfettoFormat, write_perfetto};
 
 /// What every writer is given.
 #[derive(Clone, Copy)]

@@ -1,22 +1,28 @@
 mod formats;
 mod job;
+mod perfetto;
+mod split;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::input::{self, Input};
 use crate::render::printable;
-use crate::{messages, naming};
+use crate::{UsageError, messages, naming};
 use formats::FormatFlags;
 use job::{Draft, Job};
+use split::Split;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Where to write; `-` is stdout [default: the trace's name with the format's ending, in this folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Write several outputs: one for each GPU (gpu), or N stretches of time with equally many ops
+    #[arg(long, value_name = "gpu|N")]
+    split: Option<Split>,
     #[command(flatten)]
     format: FormatFlags,
     #[command(flatten)]
@@ -27,12 +33,18 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let traces = &args.input.traces;
     let format = args.format.choose(args.output.as_deref())?;
     let path = args.output.clone().unwrap_or_else(|| naming::default_name(traces, format.ending));
+    let is_split_to_stdout = args.split.is_some() && naming::is_stdout(&path);
+    ensure!(!is_split_to_stdout, UsageError("--split writes several files, not stdout".into()));
     let analysis = args.input.reading.load_for_export(traces)?;
     messages::selection(&analysis);
     // Those that could not be read are inputs too.
     let inputs: Vec<&Path> =
         input::source_paths(&analysis).chain(traces.iter().map(PathBuf::as_path)).collect();
-    let drafts = (format.write)(&Job { analysis: &analysis, path: &path, inputs: &inputs })?;
+    let job = Job { analysis: &analysis, path: &path, inputs: &inputs, parts: 1 };
+    let drafts = match args.split {
+        Some(split) => split.write(format, job)?,
+        None => (format.write)(&job)?,
+    };
     let written: Vec<_> = drafts.into_iter().map(Draft::finish).collect::<Result<_>>()?;
     for path in written.iter().flatten() {
         writeln!(io::stdout(), "{}", printable(&path.to_string_lossy()))?;

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
 use super::job::{Draft, Job};
+use super::perfetto;
 use crate::{UsageError, naming};
 
 pub(super) struct Format {
@@ -21,7 +22,22 @@ pub(super) struct Format {
 }
 
 /// The first is the default.
-const FORMATS: &[Format] = &[];
+const FORMATS: &[Format] = &[
+    Format {
+        name: "perfetto",
+        about: "Trace event JSON for Perfetto, gzipped if OUT ends in .gz",
+        ending: ".json.gz",
+        other_endings: &[".json"],
+        write: perfetto::json,
+    },
+    Format {
+        name: "pftrace",
+        about: "Perfetto's own format, which loads faster than JSON",
+        ending: ".pftrace",
+        other_endings: &[".perfetto-trace", ".proto", ".pb"],
+        write: perfetto::pftrace,
+    },
+];
 
 /// `-f NAME`, and `--NAME` for each format.
 pub(super) struct FormatFlags(Option<&'static Format>);

@@ -15,6 +15,8 @@ pub(super) struct Job<'a> {
     pub(super) analysis: &'a Analysis,
     pub(super) path: &'a Path,
     pub(super) inputs: &'a [&'a Path],
+    /// How many jobs `--split` has made, this one included.
+    pub(super) parts: usize,
 }
 
 /// Complete, but not yet under its name: of several outputs, none appears until all are written.

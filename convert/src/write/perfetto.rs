@@ -1,0 +1,101 @@
+//! Perfetto's two formats. They hold the same tracks and slices, which are defined once.
+
+mod json;
+mod layout;
+mod pftrace;
+mod proto;
+mod slices;
+
+use std::io::Write;
+use std::iter;
+
+use rtl_model::Launches;
+
+use super::{Export, WriteError};
+use layout::Process;
+
+/// Perfetto's UI holds a whole trace in one browser tab, which runs out of memory well beyond these.
+const BROWSER_SLICES: u64 = 3_000_000;
+const BROWSER_JSON_BYTES: u64 = 500_000_000;
+/// Perfetto parses JSON's microseconds as doubles, which keep nanoseconds for 13 days at least.
+const EXACT_JSON_NS: u64 = 1 << 50;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PerfettoFormat {
+    /// Chrome's trace event format.
+    Json,
+    GzippedJson,
+    /// Perfetto's own protocol buffers, compressed.
+    Pftrace,
+}
+
+/// How Perfetto will fare with what was written.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct PerfettoFit {
+    /// Slices and counter values.
+    pub events: u64,
+    /// Into how many files to split it, for a browser to open each with ease. One if it is fine.
+    pub parts_for_browser: u64,
+    /// Whether Perfetto reads every time back to the nanosecond.
+    pub is_exact: bool,
+}
+
+pub fn write_perfetto(
+    export: &Export,
+    format: PerfettoFormat,
+    mut out: impl Write,
+) -> Result<PerfettoFit, WriteError> {
+    let timeline = Timeline::new(export)?;
+    let events = timeline.tracks().map(|(_, track)| track.content.len() as u64).sum();
+    export.progress.begin("Writing", events);
+    let json_bytes = match format {
+        PerfettoFormat::Json => json::write_plain(&timeline, &mut out)?,
+        PerfettoFormat::GzippedJson => json::write_gzipped(&timeline, &mut out)?,
+        PerfettoFormat::Pftrace => pftrace::write(&timeline, &mut out).map(|()| 0)?,
+    };
+    out.flush()?;
+    let parts = events.div_ceil(BROWSER_SLICES).max(json_bytes.div_ceil(BROWSER_JSON_BYTES));
+    let is_exact = format == PerfettoFormat::Pftrace || timeline.length() < EXACT_JSON_NS;
+    Ok(PerfettoFit { events, parts_for_browser: parts.max(1), is_exact })
+}
+
+struct Timeline<'a> {
+    export: Export<'a>,
+    launches: &'a Launches,
+    origin: i64,
+    processes: Vec<Process>,
+    /// Each arrow's row of calls and row of ops, ascending.
+    arrows: Vec<(u32, u32)>,
+}
+
+impl<'a> Timeline<'a> {
+    fn new(export: &Export<'a>) -> Result<Self, WriteError> {
+        let (launches, (processes, arrows)) = rayon::join(
+            || export.trace.launches(),
+            || (layout::processes(export), slices::arrows(export.trace)),
+        );
+        Ok(Self {
+            export: *export,
+            launches: launches?,
+            origin: export.origin(),
+            processes,
+            arrows,
+        })
+    }
+
+    fn tracks(&self) -> impl Iterator<Item = (&Process, &layout::Track)> {
+        self.processes.iter().flat_map(|process| iter::repeat(process).zip(&process.tracks))
+    }
+
+    fn since_origin(&self, time: i64) -> u64 {
+        time.max(self.origin).abs_diff(self.origin)
+    }
+
+    fn length(&self) -> u64 {
+        let trace = self.export.trace;
+        let ends = [&trace.ops.end, &trace.calls.end, &trace.markers.end];
+        ends.into_iter().flatten().max().map_or(0, |&end| self.since_origin(end))
+    }
+}

@@ -1,0 +1,211 @@
+//! Which processes and tracks there are, and what goes on each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use foldhash::HashSet;
+use rtl_model::{BusySpan, Gpu, Thread, Trace, known};
+
+use super::slices::Slice;
+use crate::write::Export;
+use crate::write::lanes::{self, HostRow, Nesting, QueueLane, ThreadLane, lane_name};
+
+/// Perfetto prints an id after each name: "GPU 2 1002" reads better than "GPU 2 3".
+const FIRST_MADE_UP_ID: i32 = 1000;
+
+pub(super) struct Process {
+    pub(super) pid: i32,
+    pub(super) name: String,
+    pub(super) tracks: Vec<Track>,
+}
+
+pub(super) struct Track {
+    /// Unique in the file. For a track of slices, it is a thread id.
+    pub(super) id: i32,
+    pub(super) name: String,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    /// By start, the outer first.
+    Slices(Vec<Slice>),
+    /// Times and values, by time.
+    Counter { unit: Option<&'static str>, readings: Vec<(i64, f64)> },
+}
+
+impl Content {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Slices(slices) => slices.len(),
+            Self::Counter { readings, .. } => readings.len(),
+        }
+    }
+}
+
+/// In the order in which they should be shown: the GPUs, then the host.
+pub(super) fn processes(export: &Export) -> Vec<Process> {
+    let trace = export.trace;
+    let mut layout = Layout {
+        export,
+        pids: Ids::avoiding(trace.threads.iter().map(|thread| thread.pid)),
+        tids: Ids::avoiding(trace.threads.iter().flat_map(|thread| [thread.pid, thread.tid])),
+        telemetry: telemetry(trace),
+    };
+    let gpus = trace.gpus.iter().zip(lanes::of_gpus(trace));
+    let mut processes: Vec<_> = gpus.map(|(gpu, queues)| layout.gpu(gpu, queues)).collect();
+    let idle_gpus: BTreeSet<_> = layout.telemetry.keys().map(|&(gpu, _)| gpu).collect();
+    processes.extend(idle_gpus.into_iter().map(|gpu| layout.idle_gpu(gpu)));
+
+    let mut hosts: BTreeMap<_, Vec<ThreadLane>> = BTreeMap::new();
+    for lane in lanes::of_threads(trace) {
+        let Thread { source, pid, .. } = trace.threads[lane.thread];
+        hosts.entry((source, pid)).or_default().push(lane);
+    }
+    processes
+        .extend(hosts.into_iter().map(|((source, pid), lanes)| layout.host(source, pid, lanes)));
+    processes
+}
+
+/// The readings of each GPU and metric.
+type Telemetry<'a> = BTreeMap<(i64, &'a str), Vec<(i64, f64)>>;
+
+fn telemetry(trace: &Trace) -> Telemetry<'_> {
+    let (samples, mut all) = (&trace.samples, Telemetry::new());
+    for (row, &value) in samples.value.iter().enumerate().filter(|(_, value)| value.is_finite()) {
+        let series = (samples.gpu[row], samples.metric.get(row).unwrap_or("unnamed"));
+        all.entry(series).or_default().push((samples.time[row], value));
+    }
+    all.values_mut().for_each(|readings| readings.sort_by_key(|&(time, _)| time));
+    all
+}
+
+struct Layout<'a> {
+    export: &'a Export<'a>,
+    pids: Ids,
+    tids: Ids,
+    /// What is not yet on a track.
+    telemetry: Telemetry<'a>,
+}
+
+impl Layout<'_> {
+    fn gpu(&mut self, gpu: &Gpu, queues: Vec<QueueLane>) -> Process {
+        let all = self.export.annotations;
+        let phases =
+            rows_of(&all.phases, gpu, |phase| phase.gpu).map(|row| Slice::Phase(row as u32));
+        let steps = rows_of(&all.steps, gpu, |step| step.gpu).map(|row| Slice::Step(row as u32));
+        let mut tracks = self.spread("Phases", phases);
+        tracks.extend(self.spread("Steps", steps));
+        for queue in queues {
+            let name = queue.name();
+            let ops = queue.ops.into_iter().map(Slice::Op).collect();
+            tracks.push(self.track(name, Content::Slices(ops)));
+        }
+        let readings = percent_busy(&all.utilization[rows_of(&all.utilization, gpu, |at| at.gpu)]);
+        if !readings.is_empty() {
+            let content = Content::Counter { unit: Some("%"), readings };
+            tracks.push(self.track("Utilization".into(), content));
+        }
+        tracks.extend(self.telemetry_of(gpu.number));
+
+        let about: Vec<_> = [&gpu.model, &gpu.host].into_iter().flatten().cloned().collect();
+        let name = with_remarks(&format!("GPU {}", gpu.number), &about);
+        Process { pid: self.pids.made_up(), name, tracks }
+    }
+
+    /// One that ran no op, but has telemetry.
+    fn idle_gpu(&mut self, number: i64) -> Process {
+        let name = known(number).map_or("Telemetry".into(), |number| format!("GPU {number}"));
+        Process { pid: self.pids.made_up(), name, tracks: self.telemetry_of(number) }
+    }
+
+    fn host(&mut self, source: usize, recorded: Option<i64>, lanes: Vec<ThreadLane>) -> Process {
+        let sources = &self.export.trace.sources;
+        let file = sources[source].path.file_name().filter(|_| sources.len() > 1);
+        let mut remarks = Vec::from_iter(file.map(|file| file.to_string_lossy().into_owned()));
+        let pid = self.pids.claim(recorded).unwrap_or_else(|| {
+            remarks.extend(recorded.map(|pid| format!("pid {pid}")));
+            self.pids.made_up()
+        });
+        let tracks = lanes.into_iter().map(|lane| self.thread(lane)).collect();
+        Process { pid, name: with_remarks("Host", &remarks), tracks }
+    }
+
+    fn thread(&mut self, lane: ThreadLane) -> Track {
+        let recorded = self.export.trace.threads[lane.thread].tid;
+        let (id, name) = match (self.tids.claim(recorded), recorded) {
+            (Some(tid), _) => (tid, "Thread".into()),
+            (None, Some(tid)) => (self.tids.made_up(), format!("Thread {tid}")),
+            (None, None) => (self.tids.made_up(), "Unknown thread".into()),
+        };
+        let slice = |row| match row {
+            HostRow::Marker(marker) => Slice::Marker(marker),
+            HostRow::Call(call) => Slice::Call(call),
+        };
+        let content = Content::Slices(lane.rows.into_iter().map(slice).collect());
+        Track { id, name: lane_name(&name, lane.lane), content }
+    }
+
+    fn spread(&mut self, name: &str, slices: impl Iterator<Item = Slice>) -> Vec<Track> {
+        let lanes = lanes::assign(slices, |slice| slice.span(self.export), Nesting::Flat);
+        let track = |(lane, slices)| self.track(lane_name(name, lane), Content::Slices(slices));
+        lanes.into_iter().enumerate().map(track).collect()
+    }
+
+    fn telemetry_of(&mut self, gpu: i64) -> Vec<Track> {
+        let series: Vec<_> = self.telemetry.extract_if(.., |&(of, _), _| of == gpu).collect();
+        let track = |((_, metric), readings): ((i64, &str), _)| {
+            self.track(metric.into(), Content::Counter { unit: None, readings })
+        };
+        series.into_iter().map(track).collect()
+    }
+
+    fn track(&mut self, name: String, content: Content) -> Track {
+        Track { id: self.tids.made_up(), name, content }
+    }
+}
+
+/// `all` is ordered by GPU.
+fn rows_of<T>(all: &[T], gpu: &Gpu, gpu_of: impl Fn(&T) -> i64) -> Range<usize> {
+    all.partition_point(|row| gpu_of(row) < gpu.number)
+        ..all.partition_point(|row| gpu_of(row) <= gpu.number)
+}
+
+fn percent_busy(slices: &[BusySpan]) -> Vec<(i64, f64)> {
+    let percent =
+        |slice: &BusySpan| 100.0 * slice.busy as f64 / (slice.end - slice.start).max(1) as f64;
+    let readings =
+        slices.iter().map(|slice| (slice.start, (percent(slice) * 100.0).round() / 100.0));
+    readings.chain(slices.last().map(|last| (last.end, 0.0))).collect()
+}
+
+fn with_remarks(name: &str, remarks: &[String]) -> String {
+    if remarks.is_empty() { name.to_owned() } else { format!("{name} ({})", remarks.join(", ")) }
+}
+
+/// Perfetto takes one id for one process or thread, in the whole file. So the first to ask for a
+/// recorded id gets it, and all others get ids that nobody recorded.
+struct Ids {
+    unclaimed: HashSet<i32>,
+    recorded: HashSet<i32>,
+    next: i32,
+}
+
+impl Ids {
+    fn avoiding(recorded: impl Iterator<Item = Option<i64>>) -> Self {
+        let usable = recorded.filter_map(|id| i32::try_from(id?).ok()).filter(|&id| id > 0);
+        let recorded: HashSet<_> = usable.collect();
+        Self { unclaimed: recorded.clone(), recorded, next: FIRST_MADE_UP_ID }
+    }
+
+    fn claim(&mut self, recorded: Option<i64>) -> Option<i32> {
+        self.unclaimed.take(&i32::try_from(recorded?).ok()?)
+    }
+
+    fn made_up(&mut self) -> i32 {
+        while self.recorded.contains(&self.next) {
+            self.next += 1;
+        }
+        self.next += 1;
+        self.next - 1
+    }
+}

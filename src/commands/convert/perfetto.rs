@@ -1,0 +1,46 @@
+//! Writes Perfetto's formats, and says if Perfetto will struggle with the result.
+
+use anyhow::Result;
+use rtl_analyze::units;
+use rtl_convert::{PerfettoFit, PerfettoFormat, write_perfetto};
+
+use super::job::{Draft, Job};
+use crate::messages;
+
+pub(super) fn json(job: &Job) -> Result<Vec<Draft>> {
+    let is_gzip = job.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+    write(job, if is_gzip { PerfettoFormat::GzippedJson } else { PerfettoFormat::Json })
+}
+
+pub(super) fn pftrace(job: &Job) -> Result<Vec<Draft>> {
+    write(job, PerfettoFormat::Pftrace)
+}
+
+fn write(job: &Job, format: PerfettoFormat) -> Result<Vec<Draft>> {
+    let mut fit = None;
+    let draft = job.stream(|export, out| {
+        fit = Some(write_perfetto(export, format, out)?);
+        Ok(())
+    })?;
+    fit.into_iter().for_each(|fit| warn(job, format, fit));
+    Ok(vec![draft])
+}
+
+fn warn(job: &Job, format: PerfettoFormat, fit: PerfettoFit) {
+    if fit.parts_for_browser > 1 {
+        let lighter = if format == PerfettoFormat::Pftrace { "" } else { "write --pftrace, " };
+        messages::warning(format_args!(
+            "{} has {} events, which may be too much for Perfetto in a browser.\n\
+             Cut it up with --split {}, {lighter}or select a part with --steps, --gpu, --from or --to.",
+            job.path.display(),
+            units::count(fit.events as i64),
+            fit.parts_for_browser * job.parts as u64,
+        ));
+    }
+    if !fit.is_exact {
+        messages::warning(
+            "the trace spans weeks, so Perfetto will round its times when it reads JSON. \
+             With --pftrace they stay exact.",
+        );
+    }
+}
