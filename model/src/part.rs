@@ -91,6 +91,8 @@ pub struct Device {
     pub arch: Option<String>,
     /// The process that used it, where the file shows only one.
     pub pid: Option<i64>,
+    /// Becomes [`crate::Gpu::properties`].
+    pub properties: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug)]

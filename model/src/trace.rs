@@ -81,8 +81,19 @@ pub struct Gpu {
     pub arch: Option<String>,
     /// The process that used it, where its files name exactly one.
     pub pid: Option<i64>,
+    /// What its files say of the hardware. Where known, they have these keys: `cu_count`,
+    /// `simd_count`, `xcd_count` and `shader_engines` (each of the whole device), `max_clock_mhz`,
+    /// `wave_size`, `max_waves_per_cu`, `lds_bytes` (of one CU), `compute_partition`, and
+    /// `roofline.NAME` for each measured ceiling. Other keys are the file's own, in lower case.
+    pub properties: Vec<(String, String)>,
     /// Its rows of [`Trace::ops`]. Never empty.
     pub ops: Range<usize>,
+}
+
+impl Gpu {
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
 }
 
 /// A host thread. Threads of different files are never the same.
