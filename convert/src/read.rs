@@ -2,18 +2,22 @@
 //!
 //! A new format is a module with a [`Format`], and a line in [`FORMATS`].
 
+mod archive;
 mod discover;
 mod error;
 mod input;
+mod limits;
 mod meter;
 mod row_index;
 mod rpd;
+mod sniff;
+mod stream;
 
 use std::path::PathBuf;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use rtl_model::{Part, Progress, Severity, Trace};
+use rtl_model::{Health, Part, Progress, Severity, Trace};
 
 use discover::Found;
 use error::Cause;
@@ -48,20 +52,22 @@ pub struct Run {
 /// When none of the inputs can be read.
 pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadErrors> {
     let (found, mut failures) = discover::files(paths);
-    progress.begin("Reading", found.iter().map(|file| file.bytes).sum());
+    let mut health = Health::default();
+    let sniffed = sniff::all(found, progress, &mut health);
     let mut parts = Vec::new();
-    for result in read_files(&found, progress) {
+    for result in read_files(&sniffed.files, sniffed.inputs, sniffed.failures) {
         match result {
             Ok(part) => parts.push(part),
             Err(failure) => failures.push(failure),
         }
     }
-    failures.extend(folders_without_traces(paths, &found, &parts, &failures));
+    failures.extend(folders_without_traces(paths, &sniffed.files, &parts, &failures));
     let Some(first) = parts.first().map(|part| part.source.path.clone()) else {
         return Err(ReadErrors::new(failures));
     };
     match Trace::assemble(parts) {
         Ok(mut trace) => {
+            trace.health.merge(&health);
             let causes: Vec<_> = failures.iter().map(ReadError::to_string).collect();
             let detail = format!("Some inputs are missing from the run. {}", causes.join("; "));
             trace.health.record("file_unreadable", Severity::Error, causes.len() as u64, detail);
@@ -76,17 +82,14 @@ pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadError
 }
 
 /// The parts and failures of `found`, in its order.
-fn read_files(found: &[Found], progress: &dyn Progress) -> Vec<Result<Part, ReadError>> {
-    let sniffed: Vec<_> = found.par_iter().map(|file| sniff(file, progress)).collect();
+fn read_files(
+    found: &[Found],
+    inputs: Vec<(usize, Input)>,
+    failures: Vec<ReadError>,
+) -> Vec<Result<Part, ReadError>> {
     let mut by_format: Vec<Vec<Input>> = FORMATS.iter().map(|_| Vec::new()).collect();
-    let mut results = Vec::new();
-    for (file, sniffed) in found.iter().zip(sniffed) {
-        match sniffed {
-            Ok((format, input)) => by_format[format].push(input),
-            Err(cause) if file.is_bystander(&cause) => {}
-            Err(cause) => results.push(Err(ReadError::new(&file.path, cause))),
-        }
-    }
+    inputs.into_iter().for_each(|(format, input)| by_format[format].push(input));
+    let mut results: Vec<_> = failures.into_iter().map(Err).collect();
     let formats = FORMATS.par_iter().zip(by_format);
     results.par_extend(formats.flat_map_iter(|(format, inputs)| (format.read)(inputs)));
     let places: HashMap<_, _> = found.iter().map(|file| file.path.as_path()).zip(0..).collect();
@@ -95,15 +98,6 @@ fn read_files(found: &[Found], progress: &dyn Progress) -> Vec<Result<Part, Read
         places.get(path).copied()
     });
     results
-}
-
-/// Opens a file, and finds the place of its format.
-fn sniff<'run>(file: &Found, progress: &'run dyn Progress) -> Result<(usize, Input<'run>), Cause> {
-    let input = Input::open(file, progress)?;
-    match FORMATS.iter().position(|format| (format.recognises)(&input)) {
-        Some(format) => Ok((format, input)),
-        None => Err(input.why_unrecognised()),
-    }
 }
 
 /// Reads files side by side, each into a part of its own.
@@ -126,8 +120,7 @@ fn folders_without_traces(
     let outcomes: Vec<_> = read.chain(failures.iter().map(ReadError::path)).collect();
     let gave_nothing = |folder: &&PathBuf| {
         let mut within = found.iter().filter(|file| file.is_within(folder));
-        folder.is_dir()
-            && !outcomes.iter().any(|path| path.starts_with(folder))
+        !outcomes.iter().any(|path| path.starts_with(folder))
             && !within.any(|file| outcomes.contains(&file.path.as_path()))
     };
     paths

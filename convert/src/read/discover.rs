@@ -1,29 +1,52 @@
 //! Turns the paths that a user gave into a list of files.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Cause, ReadError};
+use crate::temporary::Temporary;
 
 /// A file in a folder that has one of these endings was meant to be a trace.
 const TRACE_EXTENSIONS: [&str; 4] = ["rpd", "db", "sqlite", "sqlite3"];
 
 pub(super) struct Found {
+    /// As the user knows it. A member of an archive lies under the archive's path.
     pub(super) path: PathBuf,
+    pub(super) stored: PathBuf,
     pub(super) bytes: u64,
+    /// Holds `stored`, for a member of an archive.
+    pub(super) private_folder: Option<Arc<Temporary>>,
+    /// Its archive ends inside it.
+    pub(super) cut: bool,
     /// The user gave this very file, not a folder around it.
-    named: bool,
+    pub(super) named: bool,
     /// The other paths that led to it.
     aliases: Vec<PathBuf>,
 }
 
 impl Found {
+    pub(super) fn at(path: &Path, bytes: u64, named: bool) -> Self {
+        let (path, stored) = (path.into(), path.into());
+        Self { path, stored, bytes, private_folder: None, cut: false, named, aliases: Vec::new() }
+    }
+
+    pub(super) fn member(
+        path: PathBuf,
+        stored: PathBuf,
+        bytes: u64,
+        cut: bool,
+        folder: Arc<Temporary>,
+    ) -> Self {
+        Self { stored, cut, private_folder: Some(folder), ..Self::at(&path, bytes, false) }
+    }
+
     pub(super) fn is_within(&self, folder: &Path) -> bool {
         self.aliases.iter().chain([&self.path]).any(|path| path.starts_with(folder))
     }
@@ -54,7 +77,6 @@ pub(super) fn files(paths: &[PathBuf]) -> (Vec<Found>, Vec<ReadError>) {
         search.folders.clear();
         search.visit(path, true);
     }
-    allow_open_files(search.found.len() as u64);
     (search.found, search.failures)
 }
 
@@ -91,8 +113,7 @@ impl Search {
             self.found[place].aliases.push(path.into());
         } else if metadata.is_file() || (named && metadata.file_type().is_fifo()) {
             self.places.insert(identity, self.found.len());
-            let (path, bytes) = (path.into(), metadata.len());
-            self.found.push(Found { path, bytes, named, aliases: Vec::new() });
+            self.found.push(Found::at(path, metadata.len(), named));
         } else {
             return Err(Cause::Device);
         }
@@ -100,17 +121,21 @@ impl Search {
     }
 }
 
-/// Leaves out what is hidden, such as `.git` and the `._` files of macOS.
+/// Such as `.git` and the `._` files of macOS.
+pub(super) fn is_hidden(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(b".") || name == "lost+found"
+}
+
 fn children(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let names = fs::read_dir(folder)?.map(|entry| entry.map(|entry| entry.file_name()));
     let mut names = names.collect::<Result<Vec<_>, _>>()?;
-    names.retain(|name| !name.as_bytes().starts_with(b".") && name != "lost+found");
-    names.sort_by_cached_key(|name| (natural_key(name), name.clone()));
+    names.retain(|name| !is_hidden(name));
+    names.sort_by_cached_key(|name| natural_order(name));
     Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }
 
 /// Orders runs of digits by their value, so that `trace_2` precedes `trace_10`.
-fn natural_key(name: &OsStr) -> Vec<u8> {
+pub(super) fn natural_order(name: &OsStr) -> (Vec<u8>, OsString) {
     let mut key = Vec::new();
     for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
         if run[0].is_ascii_digit() {
@@ -121,12 +146,12 @@ fn natural_key(name: &OsStr) -> Vec<u8> {
             key.extend(run);
         }
     }
-    key
+    (key, name.into())
 }
 
 /// Every file stays open, for what is read from it later, and a large job has more ranks than the
 /// usual soft limit allows. Should this fail, the files beyond the limit are reported.
-fn allow_open_files(files: u64) {
+pub(super) fn allow_open_files(files: u64) {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = (2 * files).min(maximum.unwrap_or(u64::MAX));
     if current.is_some_and(|current| current < wanted) {

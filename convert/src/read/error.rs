@@ -29,7 +29,7 @@ impl ReadError {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
     #[error("{0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
     #[error("the file is empty")]
     Empty,
     #[error("it is not a file, a folder or a pipe")]
@@ -38,14 +38,16 @@ pub(super) enum Cause {
     NoTraces,
     #[error("it is not a trace in a format that rtl reads ({})", format_names())]
     Foreign,
-    #[error("it is a SQLite database, but not a trace: it has no rocpd_op table")]
+    #[error("it is a SQLite database, but not a trace: it has no table of GPU ops")]
     ForeignDatabase,
     #[error("it is {0}; unpack it first")]
     Packed(&'static str),
     #[error("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`")]
     LfsPointer,
-    #[error("the gzip data is corrupt: {0}")]
-    Gzip(io::Error),
+    #[error("the {0} data is corrupt: {1}")]
+    Corrupt(&'static str, io::Error),
+    #[error("{0}, which is the limit")]
+    Limit(String),
     #[error("cannot unpack it in the temporary folder (set TMPDIR to use another): {0}")]
     Unpack(io::Error),
     #[error("the file is cut short, and no GPU op can be read from what is left")]
@@ -57,6 +59,13 @@ pub(super) enum Cause {
     Sqlite(#[from] sqlite::Error),
     #[error("{0}")]
     Assemble(#[from] AssembleError),
+}
+
+/// A [`Cause`] may have travelled through `Read`.
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
 }
 
 fn format_names() -> String {

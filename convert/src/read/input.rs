@@ -1,28 +1,27 @@
 //! One input file, opened far enough to tell its format.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flate2::bufread::GzDecoder;
-use rtl_model::{Progress, Source};
+use rtl_model::{Progress, Silent, Source};
 use rustix::fs::{Mode, OFlags};
 
 use super::Cause;
 use super::discover::Found;
 use super::meter::Meter;
+use super::stream::BUFFER_BYTES;
+pub(super) use super::stream::Stream;
 use crate::sqlite::{self, Database};
 use crate::temporary::Temporary;
 
 const HEAD_BYTES: u64 = 64 << 10;
-const BUFFER_BYTES: usize = 256 << 10;
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 /// What rtl does not unpack: where its signature lies, the signature, and what to call it.
 const PACKED: [(usize, &[u8], &str); 5] = [
     (0, b"PK\x03\x04", "a zip archive"),
-    (257, b"ustar", "a tar archive"),
-    (0, b"\x28\xb5\x2f\xfd", "compressed with zstd"),
+    (257, b"ustar", "an archive within an archive"),
+    (0, b"7z\xbc\xaf", "a 7-Zip archive"),
     (0, b"\xfd7zXZ\0", "compressed with xz"),
     (0, b"BZh", "compressed with bzip2"),
 ];
@@ -30,19 +29,21 @@ const PACKED: [(usize, &[u8], &str); 5] = [
 pub(super) struct Input<'run> {
     /// As the user knows it.
     pub(super) path: PathBuf,
-    /// The start of the content, unpacked. Never empty.
+    /// The start of [`Self::stream`]. Never empty.
     pub(super) head: Vec<u8>,
     /// Open if the content is a SQLite database.
     pub(super) database: Option<Database>,
     /// Holds [`Self::content`] where that is a copy. Keep it for as long as that is read.
     pub(super) private_folder: Option<Arc<Temporary>>,
-    /// The gzip stream ends early. Known once [`Self::content`] was called.
+    /// The compressed stream or the archive around it ends early. Known once [`Self::content`] was called.
     pub(super) cut: bool,
     /// Readers advance it by the bytes that they have read.
     pub(super) meter: Meter<'run>,
     bytes: u64,
     stored: PathBuf,
+    /// The stored file is not the content as it is.
     packed: bool,
+    stored_is_cut: bool,
 }
 
 impl<'run> Input<'run> {
@@ -51,14 +52,15 @@ impl<'run> Input<'run> {
             path: file.path.clone(),
             head: Vec::new(),
             database: None,
-            private_folder: None,
-            cut: false,
+            private_folder: file.private_folder.clone(),
+            cut: file.cut,
             meter: Meter::new(progress, file.bytes),
             bytes: file.bytes,
-            stored: file.path.clone(),
+            stored: file.stored.clone(),
             packed: false,
+            stored_is_cut: file.cut,
         };
-        if !file.path.is_file() {
+        if !file.stored.is_file() {
             input.drain_pipe()?;
         }
         input.read_head()?;
@@ -73,13 +75,20 @@ impl<'run> Input<'run> {
         Source { path, format, bytes: self.bytes, ..Source::default() }
     }
 
-    /// A plain file with the content. The first call unpacks gzip.
+    /// The content from its start: decompressed, and as UTF-8 with no byte-order mark if it is
+    /// text. Reading advances [`Self::meter`].
+    pub(super) fn stream(&self) -> Result<Stream<'_>, Cause> {
+        Stream::open(&self.stored, self.stored_is_cut, &self.meter)
+    }
+
+    /// A plain file that holds [`Self::stream`]. The first call may have to make it.
     pub(super) fn content(&mut self) -> Result<&Path, Cause> {
         if self.packed {
-            let stored = Metered { file: File::open(&self.stored)?, meter: &self.meter };
-            let mut gunzip = Gunzip::new(stored);
-            let (folder, copy) = private_copy(&mut gunzip, Cause::Gzip)?;
-            self.cut = gunzip.cut;
+            let mut stream = self.stream()?;
+            let (folder, copy) = private_copy(&mut stream)?;
+            let cut = stream.is_cut();
+            drop(stream);
+            (self.cut, self.stored_is_cut) = (cut, cut);
             (self.private_folder, self.stored, self.packed) = (Some(folder), copy, false);
         }
         Ok(&self.stored)
@@ -105,21 +114,16 @@ impl<'run> Input<'run> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let pipe = rustix::fs::open(&self.path, flags, Mode::empty()).map_err(io::Error::from)?;
         rustix::fs::fcntl_setfl(&pipe, OFlags::empty()).map_err(io::Error::from)?;
-        let (folder, copy) = private_copy(&mut File::from(pipe), Cause::Io)?;
+        let (folder, copy) = private_copy(&mut File::from(pipe))?;
         self.bytes = copy.metadata()?.len();
         (self.private_folder, self.stored) = (Some(folder), copy);
         Ok(())
     }
 
     fn read_head(&mut self) -> Result<(), Cause> {
-        File::open(&self.stored)?.take(HEAD_BYTES).read_to_end(&mut self.head)?;
-        self.packed = self.head.starts_with(GZIP_MAGIC);
-        if self.packed {
-            self.head.clear();
-            let mut gunzip = Gunzip::new(File::open(&self.stored)?);
-            (&mut gunzip).take(HEAD_BYTES).read_to_end(&mut self.head).map_err(Cause::Gzip)?;
-            self.cut = gunzip.cut;
-        }
+        let mut stream = Stream::open(&self.stored, self.stored_is_cut, &Silent)?;
+        (&mut stream).take(HEAD_BYTES).read_to_end(&mut self.head)?;
+        (self.packed, self.cut) = (!stream.is_verbatim(), stream.is_cut());
         match self.head.is_empty() {
             true if self.cut => Err(Cause::NothingLeft),
             true => Err(Cause::Empty),
@@ -128,66 +132,27 @@ impl<'run> Input<'run> {
     }
 }
 
-/// `unreadable` names a failure of `from`, as against one of the temporary folder.
-fn private_copy(
-    from: &mut impl Read,
-    unreadable: fn(io::Error) -> Cause,
-) -> Result<(Arc<Temporary>, PathBuf), Cause> {
+fn private_copy(from: &mut impl Read) -> Result<(Arc<Temporary>, PathBuf), Cause> {
     let folder = Temporary::private_folder().map_err(Cause::Unpack)?;
     let path = folder.path().join("content");
-    let mut to = File::create(&path).map_err(Cause::Unpack)?;
+    copy_to(from, &path)?;
+    Ok((Arc::new(folder), path))
+}
+
+/// Unlike `io::copy`, tells a failure of `from` from one of the temporary folder.
+pub(super) fn copy_to(from: &mut impl Read, path: &Path) -> Result<u64, Cause> {
+    let mut to = File::create(path).map_err(Cause::Unpack)?;
     let mut buffer = vec![0; BUFFER_BYTES];
+    let mut copied = 0;
     loop {
         match from.read(&mut buffer) {
-            Ok(0) => return Ok((Arc::new(folder), path)),
-            Ok(length) => to.write_all(&buffer[..length]).map_err(Cause::Unpack)?,
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(unreadable(error)),
-        }
-    }
-}
-
-struct Metered<'input> {
-    file: File,
-    meter: &'input dyn Progress,
-}
-
-impl Read for Metered<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer).inspect(|&length| self.meter.advance(length as u64))
-    }
-}
-
-/// Unpacks every member of a gzip stream. Like `gzip`, it gives what there is of a cut stream, and
-/// ignores padding after the last member.
-struct Gunzip<R> {
-    member: Option<GzDecoder<BufReader<R>>>,
-    cut: bool,
-}
-
-impl<R: Read> Gunzip<R> {
-    fn new(packed: R) -> Self {
-        let member = GzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, packed));
-        Self { member: Some(member), cut: false }
-    }
-}
-
-impl<R: Read> Read for Gunzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(mut member) = self.member.take() {
-            match member.read(buffer) {
-                Ok(0) if !buffer.is_empty() => {
-                    let mut rest = member.into_inner();
-                    let another = rest.fill_buf()?.first() == GZIP_MAGIC.first();
-                    self.member = another.then(|| GzDecoder::new(rest));
-                }
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.cut = true,
-                read => {
-                    self.member = Some(member);
-                    return read;
-                }
+            Ok(0) => return Ok(copied),
+            Ok(length) => {
+                to.write_all(&buffer[..length]).map_err(Cause::Unpack)?;
+                copied += length as u64;
             }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error.into()),
         }
-        Ok(0)
     }
 }
