@@ -41,6 +41,7 @@ pub(crate) struct Cache {
     pub(crate) utilization: OnceLock<Vec<Utilization>>,
     pub(crate) steps: OnceLock<Steps>,
     pub(crate) phases: OnceLock<Phases>,
+    pub(crate) batch_stats: OnceLock<Vec<crate::BatchStat>>,
     pub(crate) call_stats: OnceLock<Vec<CallStat>>,
     pub(crate) copy_stats: OnceLock<Result<Vec<CopyStat>, LateError>>,
     pub(crate) health: OnceLock<Vec<HealthRow>>,

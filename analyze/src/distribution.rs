@@ -51,6 +51,13 @@ pub(crate) fn percentile(values: &mut [i64], percent: usize) -> Option<f64> {
     Some(below as f64 + step)
 }
 
+/// The value at or just below a percentile, for thresholds that must stay integers.
+pub(crate) fn rank(values: impl IntoIterator<Item = i64>, percent: usize) -> Option<i64> {
+    let mut values: Vec<_> = values.into_iter().collect();
+    let place = values.len().checked_sub(1)? * percent / 100;
+    Some(*values.select_nth_unstable(place).1)
+}
+
 /// `part` as a percentage of `whole`, if there is any whole.
 pub(crate) fn percent(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 * 100.0 / whole as f64)

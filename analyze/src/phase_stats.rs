@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Ops};
 
-use crate::distribution::{percent, percentile};
+use crate::batch_stats::{Timing, most_on_a_gpu};
+use crate::distribution::percent;
 use crate::intervals::Union;
 use crate::kernel_stats::by_category;
 use crate::steps::Steps;
@@ -26,14 +27,26 @@ table! {
         busy_ns: i64,
         /// `total_ns` as a percentage of all ops' durations.
         percent: Option<f64>,
-        /// Its steps, on the GPU that has most.
+        /// Its steps, excluded ones too, on the GPU that has most.
         steps: i64,
-        /// The median of its steps' `duration_ns`, over all GPUs.
+        /// The median of its steps' `duration_ns`, over all GPUs. Excluded steps stay out of this
+        /// and of every other statistic of steps.
         median_step_ns: Option<f64>,
         /// The 99th percentile of the same.
         p99_step_ns: Option<f64>,
         /// The `method` of its steps; several are joined by commas.
         method: Option<String>,
+        /// How many of its steps are excluded, on the GPU that has most.
+        excluded_steps: i64,
+        /// The median of its steps' `period_ns - wait_ns`.
+        median_period_ns: Option<f64>,
+        /// The 99th percentile of the same.
+        p99_period_ns: Option<f64>,
+        /// Its steps' tokens over their `period_ns - wait_ns`, where both are known. GPUs are
+        /// averaged, not added, as tensor-parallel ranks work on the same tokens.
+        tokens_per_second: Option<f64>,
+        /// Time spent waiting for requests after its steps, on the GPU that waited most.
+        wait_ns: Option<i64>,
     }
 }
 
@@ -185,10 +198,13 @@ fn tally(ops: &Ops, steps: &Steps, gpu: &Gpu) -> Vec<Tally> {
 
 /// `steps` are ordered by GPU.
 fn describe_steps(stat: &mut PhaseStat, steps: &[&Step]) {
-    stat.steps = steps.chunk_by(|a, b| a.gpu == b.gpu).map(<[_]>::len).max().unwrap_or(0) as i64;
-    let mut durations: Vec<_> = steps.iter().map(|step| step.duration_ns).collect();
-    stat.median_step_ns = percentile(&mut durations, 50);
-    stat.p99_step_ns = percentile(&mut durations, 99);
+    stat.steps = most_on_a_gpu(steps, |_| Some(1)).unwrap_or(0);
+    stat.excluded_steps = most_on_a_gpu(steps, |step| step.excluded.map(|_| 1)).unwrap_or(0);
+    stat.wait_ns = most_on_a_gpu(steps, |step| step.wait_ns);
+    let timing = Timing::of(steps);
+    (stat.median_step_ns, stat.p99_step_ns) = (timing.median_step_ns, timing.p99_step_ns);
+    (stat.median_period_ns, stat.p99_period_ns) = (timing.median_period_ns, timing.p99_period_ns);
+    stat.tokens_per_second = timing.tokens_per_second;
     let methods: BTreeSet<_> = steps.iter().map(|step| step.method).collect();
     stat.method = (!methods.is_empty()).then(|| Vec::from_iter(methods).join(", "));
 }

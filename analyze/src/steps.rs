@@ -1,9 +1,12 @@
 //! Cuts each GPU's ops into steps, and gives each op its phase.
 
 mod by_marker;
+mod engines;
+mod exclusion;
 mod labels;
 mod phase_markers;
 mod restrict;
+mod waits;
 
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, Trace};
@@ -14,6 +17,8 @@ use crate::Analysis;
 use crate::intervals::Union;
 use crate::tables::table;
 use by_marker::MarkerAttribution;
+use exclusion::WarmupMarkers;
+use labels::Kind;
 
 table! {
     /// One row per engine step and GPU, by GPU and then start.
@@ -56,10 +61,18 @@ table! {
     }
 }
 
+impl Step {
+    /// What the step cost: its period less any wait for requests. `None` if it is excluded or last.
+    pub(crate) fn cost_ns(&self) -> Option<i64> {
+        Some(self.period_ns? - self.wait_ns?).filter(|_| self.excluded.is_none())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Method {
     Launch,
     Window,
+    Inferred,
 }
 
 impl Method {
@@ -67,6 +80,7 @@ impl Method {
         match self {
             Self::Launch => "launch",
             Self::Window => "window",
+            Self::Inferred => "inferred",
         }
     }
 }
@@ -76,6 +90,7 @@ impl Method {
 struct Segment {
     /// A place among the phase names.
     phase: usize,
+    kind: Kind,
     /// Otherwise its ops have the phase, but are in no step.
     is_step: bool,
     batch: Option<i64>,
@@ -136,33 +151,80 @@ impl Steps {
             .into_par_iter()
             .map(|(gpu, share, segments)| extents(trace, gpu, share, segments.len()))
             .collect();
-        let phase_names = attribution.into_phase_names();
-        let (mut rows, mut all_segments, mut offsets) = (Vec::new(), Vec::new(), Vec::new());
-        for ((gpu, segments), extents) in trace.gpus.iter().zip(&segments).zip(&extents) {
-            offsets.push(all_segments.len());
-            let first_row = rows.len();
-            for (segment, extent) in segments.iter().zip(extents) {
-                all_segments.push((segment.phase, segment.is_step.then_some(rows.len()).into()));
-                if segment.is_step {
-                    rows.push(Step {
-                        id: rows.len() as i64 + 1,
-                        gpu: gpu.number,
-                        number: (rows.len() - first_row) as i64 + 1,
-                        phase: phase_names[segment.phase].clone(),
-                        marker_id: segment.marker.row().map(|marker| trace.markers.id[marker]),
-                        ..extent.step(segment)
-                    });
-                }
+        let mut table = Table {
+            trace,
+            warmup: WarmupMarkers::find(&trace.markers),
+            idle_steps: attribution.idle_steps(),
+            phase_names: attribution.into_phase_names(),
+            rows: Vec::new(),
+            segments: Vec::new(),
+        };
+        let gpus = trace.gpus.iter().zip(&segments).zip(&extents);
+        let places: Vec<_> =
+            gpus.map(|((gpu, segments), extents)| table.add_gpu(gpu, segments, extents)).collect();
+        shares.into_par_iter().zip(places).for_each(|(share, places)| {
+            for segment in share {
+                *segment = segment.row().map_or(Link::NONE, |segment| places[segment]);
             }
-            for next in first_row + 1..rows.len() {
-                rows[next - 1].period_ns = Some(rows[next].start_ns - rows[next - 1].start_ns);
-                rows[next - 1].wait_ns = Some(0);
+        });
+        let Table { rows, phase_names, segments, .. } = table;
+        Self { rows, phase_names, health, segment_of_op, segments }
+    }
+}
+
+/// Gathers the segments of all GPUs, and makes a row of each that is a step.
+struct Table<'trace> {
+    trace: &'trace Trace,
+    warmup: WarmupMarkers,
+    idle_steps: Vec<(u32, i64)>,
+    phase_names: Vec<String>,
+    rows: Vec<Step>,
+    segments: Vec<(usize, Link)>,
+}
+
+impl Table<'_> {
+    /// Returns the place of each of `segments` among those of all GPUs.
+    fn add_gpu(&mut self, gpu: &Gpu, segments: &[Segment], extents: &[Extent]) -> Vec<Link> {
+        let has_work = |&at: &usize| segments[at].kind != Kind::Idle && extents[at].ops > 0;
+        let mut in_order: Vec<_> = (0..segments.len()).filter(has_work).collect();
+        in_order.sort_by_key(|&at| extents[at].first_op);
+        let (first_row, mut markers) = (self.rows.len(), Vec::new());
+        let mut places = vec![Link::NONE; segments.len()];
+        for at in in_order {
+            let segment = &segments[at];
+            places[at] = Link::to(self.segments.len());
+            self.segments.push((segment.phase, segment.is_step.then_some(self.rows.len()).into()));
+            if segment.is_step {
+                let number = (self.rows.len() - first_row) as i64 + 1;
+                self.rows.push(Step { gpu: gpu.number, number, ..self.row(segment, &extents[at]) });
+                markers.push(segment.marker);
             }
         }
-        shares.into_par_iter().zip(offsets).for_each(|(share, offset)| {
-            share.iter_mut().for_each(|segment| *segment = segment.shifted(offset));
-        });
-        Self { rows, phase_names, health, segment_of_op, segments: all_segments }
+        let steps = &mut self.rows[first_row..];
+        exclusion::mark(steps);
+        waits::fill_periods(self.trace, gpu, steps, &markers, &self.idle_steps);
+        places
+    }
+
+    fn row(&self, segment: &Segment, extent: &Extent) -> Step {
+        let start_ns = self.trace.ops.start[extent.first_op];
+        let middle_op = extent.first_op.midpoint(extent.last_op);
+        let is_warmup = self.warmup.cover(self.trace, segment, middle_op);
+        Step {
+            id: self.rows.len() as i64 + 1,
+            phase: self.phase_names[segment.phase].clone(),
+            batch: segment.batch,
+            tokens: segment.tokens,
+            start_ns,
+            end_ns: extent.busy.end,
+            busy_ns: extent.busy.length,
+            ops: extent.ops,
+            method: segment.method.as_str(),
+            duration_ns: extent.busy.end - start_ns,
+            marker_id: segment.marker.row().map(|marker| self.trace.markers.id[marker]),
+            excluded: is_warmup.then_some(exclusion::WARMUP),
+            ..Step::default()
+        }
     }
 }
 
@@ -173,25 +235,10 @@ fn split_by_gpu<'a, T>(mut per_op: &'a mut [T], gpus: &[Gpu]) -> Vec<&'a mut [T]
 /// Where a segment's ops lie on the GPU.
 #[derive(Clone, Copy, Default)]
 struct Extent {
-    start: i64,
+    first_op: usize,
+    last_op: usize,
     busy: Union,
     ops: i64,
-}
-
-impl Extent {
-    fn step(&self, segment: &Segment) -> Step {
-        Step {
-            batch: segment.batch,
-            tokens: segment.tokens,
-            start_ns: self.start,
-            end_ns: self.busy.end,
-            busy_ns: self.busy.length,
-            ops: self.ops,
-            method: segment.method.as_str(),
-            duration_ns: self.busy.end - self.start,
-            ..Step::default()
-        }
-    }
 }
 
 fn extents(trace: &Trace, gpu: &Gpu, segment_of_op: &[Link], segments: usize) -> Vec<Extent> {
@@ -200,8 +247,9 @@ fn extents(trace: &Trace, gpu: &Gpu, segment_of_op: &[Link], segments: usize) ->
         let Some(segment) = segment.row() else { continue };
         let extent = &mut extents[segment];
         if extent.ops == 0 {
-            extent.start = trace.ops.start[op];
+            extent.first_op = op;
         }
+        extent.last_op = op;
         extent.ops += 1;
         extent.busy.add(trace.ops.start[op], trace.ops.end[op]);
     }

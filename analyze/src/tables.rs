@@ -39,6 +39,7 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::phase_stats),
             Table::of(Analysis::phase_kernels),
             Table::of(Analysis::phase_categories),
+            Table::of(Analysis::batch_stats),
             Table::of(Analysis::typical_step),
             Table::of(Analysis::slow_steps),
             Table::of(Analysis::idle_causes),

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, OpenMarkers, Severity, Trace};
 
-use super::labels::PhaseRule;
+use super::labels::{Kind, PhaseRule};
 use super::phase_markers::PhaseMarkers;
 use super::{Method, Segment};
 
@@ -38,6 +38,15 @@ impl<'trace> MarkerAttribution<'trace> {
         this
     }
 
+    /// The thread and start of each dummy or empty step, in order.
+    pub(super) fn idle_steps(&self) -> Vec<(u32, i64)> {
+        let markers = &self.trace.markers;
+        let idle = self.phase_markers.of_kind(Kind::Idle).map(|found| found.marker);
+        let mut idle: Vec<_> = idle.map(|row| (markers.thread[row], markers.start[row])).collect();
+        idle.sort_unstable();
+        idle
+    }
+
     pub(super) fn into_phase_names(self) -> Vec<String> {
         self.phase_markers.phase_names
     }
@@ -60,6 +69,21 @@ impl<'trace> MarkerAttribution<'trace> {
         if self.phase_markers.list.is_empty() {
             return vec![Vec::new(); gpus.len()];
         }
+        health.record(
+            "idle_steps",
+            Severity::Info,
+            self.phase_markers.of_kind(Kind::Idle).count() as u64,
+            "The engine labelled some steps as dummy or empty. They serve no request, so they are \
+             not in `steps`, their ops have no phase, and their time counts as waiting.",
+        );
+        health.record(
+            "ambiguous_step_labels",
+            Severity::Info,
+            self.phase_markers.of_kind(Kind::Ambiguous).count() as u64,
+            "Labels of the form execute_new_N_cached_M do not say whether a cached request is still \
+             in its prompt. Cached requests are taken to be decoding, which is wrong for the later \
+             chunks of a chunked prefill. Newer versions of vLLM label steps exactly.",
+        );
         let by_launch =
             gpus.par_iter().zip(&mut *shares).map(|(gpu, share)| self.by_launch(gpu, share));
         let mut segments: Vec<_> = by_launch.collect();
@@ -157,6 +181,7 @@ impl<'trace> MarkerAttribution<'trace> {
                         let found = &list[owner];
                         segments.push(Segment {
                             phase: found.label.phase,
+                            kind: found.label.kind,
                             is_step: found.is_step,
                             batch: found.label.batch,
                             tokens: found.label.tokens,

@@ -4,10 +4,13 @@ use std::str::FromStr;
 
 use regex::Regex;
 
+use super::engines;
+
 /// The built-in phases. The user's own follow them.
 pub(super) const BUILT_IN_PHASES: [&str; 3] = ["prefill", "decode", "mixed"];
 pub(super) const PREFILL: usize = 0;
 pub(super) const DECODE: usize = 1;
+pub(super) const MIXED: usize = 2;
 
 /// `NAME=REGEX`: markers whose text contains a match are steps of the phase `NAME`.
 #[derive(Clone, Debug)]
@@ -41,8 +44,23 @@ impl FromStr for PhaseRule {
 pub(super) enum Origin {
     /// A `--phase` rule.
     User,
+    /// A serving engine's own label.
+    Engine,
     /// The bare name of a phase.
     Plain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Step,
+    /// One step, or a whole loop of them.
+    StepOrLoop,
+    /// A step that may do more prefill than its label shows.
+    Ambiguous,
+    /// A pass of a speculative draft model: decode work, but no step.
+    Draft,
+    /// A dummy or empty step, which serves no request.
+    Idle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,27 +68,65 @@ pub(super) struct Label {
     /// A place among the phase names.
     pub(super) phase: usize,
     pub(super) origin: Origin,
+    pub(super) kind: Kind,
     pub(super) batch: Option<i64>,
     pub(super) tokens: Option<i64>,
 }
 
 impl Label {
-    pub(super) fn new(phase: usize, origin: Origin) -> Self {
-        Self { phase, origin, batch: None, tokens: None }
+    pub(super) fn new(phase: usize, origin: Origin, kind: Kind) -> Self {
+        Self { phase, origin, kind, batch: None, tokens: None }
+    }
+
+    pub(super) fn built_in(text: &str) -> Option<Self> {
+        engines::read(text).or_else(|| Self::plain(text))
+    }
+
+    /// For text that a `--phase` rule matches. An engine's label keeps its batch and tokens.
+    pub(super) fn users(text: &str, phase: usize) -> Self {
+        match engines::read(text) {
+            Some(label) => Self { phase, origin: Origin::User, kind: Kind::Step, ..label },
+            None => Self::new(phase, Origin::User, Kind::StepOrLoop),
+        }
     }
 
     /// Reads `prefill`, `Decode step 12` or `decode (bs 4)`, but not `decode_attention`, which is
     /// only a part of a step.
-    pub(super) fn plain(text: &str) -> Option<Self> {
-        const COUNTERS: [&str; 9] =
-            ["step", "steps", "phase", "iter", "iteration", "token", "loop", "batch", "chunk"];
-        let name = text.split(['[', '(']).next()?;
-        let mut words = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    fn plain(text: &str) -> Option<Self> {
+        const OF_ONE: [&str; 4] = ["step", "iter", "iteration", "token"];
+        const OF_ANY: [&str; 5] = ["steps", "phase", "loop", "batch", "chunk"];
+        let mut words = words(text).filter(|word| !is_among(word, &["warmup", "warm", "up"]));
         let first = words.next()?;
-        let phase = [PREFILL, DECODE]
-            .into_iter()
-            .find(|&phase| first.eq_ignore_ascii_case(BUILT_IN_PHASES[phase]))?;
-        let counts = |word: &str| COUNTERS.iter().any(|counter| word.eq_ignore_ascii_case(counter));
-        words.all(counts).then(|| Self::new(phase, Origin::Plain))
+        let phase = BUILT_IN_PHASES.iter().position(|name| first.eq_ignore_ascii_case(name))?;
+        let mut kind = Kind::StepOrLoop;
+        for word in words {
+            if is_among(word, &OF_ONE) {
+                kind = Kind::Step;
+            } else if !is_among(word, &OF_ANY) {
+                return None;
+            }
+        }
+        Some(Self::new(phase, Origin::Plain, kind))
     }
+}
+
+/// True of `warmup`, `Warm-up 2` and `model_warmup`, but not of `after warmup` or `run warmup=5`.
+pub(super) fn says_warmup(text: &str) -> bool {
+    const DENIALS: [&str; 7] = ["after", "post", "no", "non", "without", "skip", "done"];
+    let mut before = "";
+    let mut pairs = words(text).map(|word| (std::mem::replace(&mut before, word), word));
+    pairs.any(|(before, word)| {
+        is_among(word, &["warmup"]) || is_among(before, &["warm"]) && is_among(word, &["up"])
+    }) && !words(text).any(|word| is_among(word, &DENIALS))
+        && !text.to_ascii_lowercase().contains("up=")
+}
+
+/// The words before any bracket.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let name = text.split(['[', '(']).next().unwrap_or_default();
+    name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty())
+}
+
+fn is_among(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|other| word.eq_ignore_ascii_case(other))
 }

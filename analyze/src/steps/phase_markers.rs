@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rtl_model::{Link, Markers};
 
-use super::labels::{BUILT_IN_PHASES, Label, Origin, PhaseRule};
+use super::labels::{BUILT_IN_PHASES, Kind, Label, Origin, PhaseRule};
 
 /// A marker that names a phase.
 pub(super) struct PhaseMarker {
@@ -39,8 +39,8 @@ impl PhaseMarkers {
         let rules: Vec<_> = rules.iter().map(|rule| (rule, phase_of(rule))).collect();
         let texts: Vec<_> = markers.name.values().collect();
         let read = |text: &&str| match rules.iter().find(|(rule, _)| rule.pattern.is_match(text)) {
-            Some(&(_, phase)) => Some(Label::new(phase, Origin::User)),
-            None => Label::plain(text),
+            Some(&(_, phase)) => Some(Label::users(text, phase)),
+            None => Label::built_in(text),
         };
         let labels: Vec<_> = texts.par_iter().map(read).collect();
         let matches_any = |rule: &PhaseRule| texts.iter().any(|text| rule.pattern.is_match(text));
@@ -66,51 +66,79 @@ impl PhaseMarkers {
         for marker in outer_first.into_iter().map(|marker| marker as usize) {
             let outer =
                 markers.parent[marker].row().map_or(Link::NONE, |parent| self.nearest[parent]);
-            let within_users =
-                outer.row().is_some_and(|outer| self.list[outer].label.origin == Origin::User);
             let label = markers.name.keys()[marker].row().and_then(|key| labels[key]);
-            // The user's phases take precedence, even from further out.
-            self.nearest[marker] =
-                match label.filter(|label| label.origin == Origin::User || !within_users) {
-                    None => outer,
-                    Some(label) => {
-                        let place = self.list.len();
-                        self.list.push(PhaseMarker {
-                            marker,
-                            label,
-                            outer,
-                            owner: place,
-                            is_step: true,
-                        });
-                        Link::to(place)
-                    }
-                };
+            let label = match outer.row() {
+                Some(outer) => label.and_then(|label| within(label, &self.list[outer].label)),
+                None => label,
+            };
+            self.nearest[marker] = label.map_or(outer, |label| {
+                let (owner, is_step) = (self.list.len(), label.kind != Kind::Draft);
+                self.list.push(PhaseMarker { marker, label, outer, owner, is_step });
+                Link::to(owner)
+            });
         }
     }
 
-    /// A label inside one of the same phase names the same step, unless it has siblings: then they
-    /// are the steps.
+    /// An engine's label, or a label of the same phase, names the same step as the label around it,
+    /// unless it has siblings: then they are the steps. What an engine calls one step stays one.
     fn group_into_steps(&mut self) {
-        let alike_outer = |list: &[PhaseMarker], inner: usize| {
-            list[inner]
-                .outer
-                .row()
-                .filter(|&outer| list[outer].label.phase == list[inner].label.phase)
+        let alike_outer = |inner: &PhaseMarker| {
+            inner.outer.row().filter(|&outer| {
+                inner.label.origin == Origin::Engine
+                    || self.list[outer].label.phase == inner.label.phase
+            })
         };
+        let outers: Vec<_> = self.list.iter().map(alike_outer).collect();
         let mut inner_counts = vec![0_u32; self.list.len()];
-        for outer in (0..self.list.len()).filter_map(|inner| alike_outer(&self.list, inner)) {
-            inner_counts[outer] += 1;
-        }
-        for (inner, &count) in inner_counts.iter().enumerate() {
-            if let Some(outer) =
-                alike_outer(&self.list, inner).filter(|&outer| inner_counts[outer] == 1)
-            {
-                self.list[inner].owner = self.list[outer].owner;
+        outers.iter().flatten().for_each(|&outer| inner_counts[outer] += 1);
+        let is_engines: Vec<_> =
+            self.list.iter().map(|found| found.label.origin == Origin::Engine).collect();
+        for (inner, outer) in outers.into_iter().enumerate() {
+            if let Some(outer) = outer.filter(|&o| inner_counts[o] == 1 || is_engines[o]) {
+                let (owner, label) = (self.list[outer].owner, self.list[inner].label);
+                self.list[inner].owner = owner;
+                if inner_counts[outer] == 1 {
+                    learn(&mut self.list[owner].label, label);
+                }
             }
-            if count > 1 {
+            if inner_counts[inner] > 1 && !is_engines[inner] {
                 let owner = self.list[inner].owner;
                 self.list[owner].is_step = false;
             }
+        }
+    }
+
+    /// The phase markers of `kind` that are not merely part of another.
+    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &PhaseMarker> {
+        let owners = self.list.iter().enumerate().filter(|(place, found)| found.owner == *place);
+        owners.map(|(_, found)| found).filter(move |found| found.label.kind == kind)
+    }
+}
+
+/// What `label` means inside `outer`, if anything.
+fn within(label: Label, outer: &Label) -> Option<Label> {
+    match (label.origin, outer.origin) {
+        (Origin::User, _) => Some(label),
+        _ if label.kind == Kind::Draft => None,
+        (_, Origin::Plain) => Some(label),
+        (Origin::Plain, _) => None,
+        // The user's phases take precedence, even from further out.
+        (Origin::Engine, Origin::User) => {
+            let kind = if label.kind == Kind::Ambiguous { Kind::Step } else { label.kind };
+            Some(Label { phase: outer.phase, kind, ..label })
+        }
+        (Origin::Engine, Origin::Engine) => Some(Label { phase: outer.phase, ..label }),
+    }
+}
+
+/// Adds to a step's label what the only label inside it says.
+fn learn(step: &mut Label, inner: Label) {
+    if inner.origin == Origin::Engine && step.origin != Origin::Engine {
+        *step = inner;
+    } else {
+        (step.batch, step.tokens) = (step.batch.or(inner.batch), step.tokens.or(inner.tokens));
+        if step.kind == Kind::StepOrLoop {
+            step.kind = inner.kind;
         }
     }
 }

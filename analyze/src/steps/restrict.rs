@@ -21,7 +21,7 @@ impl Steps {
         for op in narrowed.ops.rows() {
             let Some(step) = step_of(op) else { continue };
             let (extent, start) = (&mut extents[step], narrowed.ops.start[op]);
-            extent.start = if extent.ops == 0 { start } else { extent.start };
+            extent.first_op = if extent.ops == 0 { op } else { extent.first_op };
             extent.ops += 1;
             extent.busy.add(start, narrowed.ops.end[op]);
         }
@@ -33,13 +33,14 @@ impl Steps {
         for ((step, extent), is_cut) in self.rows.iter().zip(extents).zip(is_cut) {
             places.push(Link::from((extent.ops > 0).then_some(rows.len())));
             if extent.ops > 0 {
+                let start_ns = narrowed.ops.start[extent.first_op];
                 rows.push(Step {
-                    start_ns: extent.start,
+                    start_ns,
                     end_ns: extent.busy.end,
-                    duration_ns: extent.busy.end - extent.start,
+                    duration_ns: extent.busy.end - start_ns,
                     busy_ns: extent.busy.length,
                     ops: extent.ops,
-                    period_ns: step.period_ns.map(|period| period - (extent.start - step.start_ns)),
+                    period_ns: step.period_ns.map(|period| period - (start_ns - step.start_ns)),
                     excluded: step.excluded.or(is_cut.then_some("partial")),
                     ..step.clone()
                 });

@@ -1,0 +1,73 @@
+//! Measures each step's period, and the part of it in which the engine had no requests.
+
+use rtl_model::{Gpu, Link, Trace};
+
+use super::Step;
+use super::labels::{BUILT_IN_PHASES, MIXED, PREFILL};
+use crate::distribution::rank;
+use crate::intervals::Union;
+
+/// A wait is this many times as long as the usual gap between steps.
+const FAR_LONGER: i64 = 10;
+
+/// `steps` are those of `gpu`, and `markers` theirs. `idle_steps` holds the thread and start of each
+/// dummy or empty step, in order.
+pub(super) fn fill_periods(
+    trace: &Trace,
+    gpu: &Gpu,
+    steps: &mut [Step],
+    markers: &[Link],
+    idle_steps: &[(u32, i64)],
+) {
+    let gaps: Vec<_> =
+        steps.windows(2).map(|pair| (pair[1].start_ns - pair[0].end_ns).max(0)).collect();
+    let idled: Vec<_> =
+        markers.windows(2).map(|pair| idled_between(trace, pair, idle_steps) == Some(true)).collect();
+    let working_gap = |percent| {
+        let gaps = gaps.iter().zip(&idled).filter(|(_, idled)| !**idled);
+        rank(gaps.map(|(&gap, _)| gap), percent).unwrap_or(0)
+    };
+    let (usual_gap, long_gap) = (working_gap(50), working_gap(80));
+    let usual_step = rank(steps.iter().map(|step| step.duration_ns), 50).unwrap_or(0);
+    let longer_than = |gap: i64, steps: i64| {
+        gap.saturating_mul(FAR_LONGER).max(usual_step.saturating_mul(steps))
+    };
+    // New requests start with a prompt. A pause before any other step is more likely a stall of the
+    // host, so it must be rarer and longer to count.
+    let (before_prompt, before_other) = (longer_than(usual_gap, 3), longer_than(long_gap, 10));
+
+    for (at, (gap, idled)) in gaps.into_iter().zip(idled).enumerate() {
+        let (step, next) = (&steps[at], &steps[at + 1]);
+        let has_prompt = [PREFILL, MIXED].iter().any(|&phase| next.phase == BUILT_IN_PHASES[phase]);
+        let least = if has_prompt { before_prompt } else { before_other };
+        let wait = if idled {
+            gap
+        } else if gap > least {
+            let idle = gap - busy_between(trace, gpu, step.end_ns, next.start_ns);
+            if idle > least { idle } else { 0 }
+        } else {
+            0
+        };
+        steps[at].period_ns = Some(next.start_ns - step.start_ns);
+        // The usual work between two steps was done this time too.
+        steps[at].wait_ns = Some(wait.min(gap - usual_gap).max(0));
+    }
+}
+
+fn idled_between(trace: &Trace, pair: &[Link], idle_steps: &[(u32, i64)]) -> Option<bool> {
+    let (markers, first, second) = (&trace.markers, pair[0].row()?, pair[1].row()?);
+    let thread = markers.thread[first];
+    let next = idle_steps.partition_point(|&idle| idle <= (thread, markers.start[first]));
+    Some(*idle_steps.get(next)? < (thread, markers.start[second]))
+}
+
+/// The time taken by the ops that start between two steps.
+fn busy_between(trace: &Trace, gpu: &Gpu, from: i64, to: i64) -> i64 {
+    let ops = &trace.ops;
+    let first = gpu.ops.start + ops.start[gpu.ops.clone()].partition_point(|&start| start < from);
+    let mut busy = Union::default();
+    for op in (first..gpu.ops.end).take_while(|&op| ops.start[op] < to) {
+        busy.add(ops.start[op], ops.end[op].min(to));
+    }
+    busy.length
+}
