@@ -3,6 +3,7 @@
 mod by_marker;
 mod engines;
 mod exclusion;
+mod inference;
 mod labels;
 mod phase_markers;
 mod restrict;
@@ -17,7 +18,7 @@ use crate::Analysis;
 use crate::intervals::Union;
 use crate::tables::table;
 use by_marker::MarkerAttribution;
-use exclusion::WarmupMarkers;
+use exclusion::{PARTIAL, WARMUP, WarmupMarkers};
 use labels::Kind;
 
 table! {
@@ -46,7 +47,8 @@ table! {
         /// Its ops.
         ops: i64,
         /// How its ops were found: `launch` (launched inside its marker), `window` (ran during its
-        /// marker, as the file has no link; wrong when the host runs ahead) or `inferred`.
+        /// marker, as the file has no link; wrong when the host runs ahead) or `inferred` (cut from
+        /// the order of the kernels; the phase is inferred too unless there is a `marker_id`).
         method: &'static str,
         /// `end_ns - start_ns`.
         duration_ns: i64,
@@ -93,6 +95,8 @@ struct Segment {
     kind: Kind,
     /// Otherwise its ops have the phase, but are in no step.
     is_step: bool,
+    /// Known to be cut by the edge of the trace.
+    is_partial: bool,
     batch: Option<i64>,
     tokens: Option<i64>,
     marker: Link,
@@ -125,7 +129,7 @@ impl Analysis {
     }
 
     pub(crate) fn step_table(&self) -> &Steps {
-        self.cache.steps.get_or_init(|| Steps::find(&self.trace, &self.options.phases))
+        self.cache.steps.get_or_init(|| Steps::find(self))
     }
 }
 
@@ -140,12 +144,16 @@ impl Steps {
         self.segment_of_op[op].row().and_then(|segment| self.segments[segment].1.row())
     }
 
-    fn find(trace: &Trace, rules: &[PhaseRule]) -> Self {
-        let attribution = MarkerAttribution::new(trace, rules);
+    fn find(analysis: &Analysis) -> Self {
+        let trace = &analysis.trace;
+        let attribution = MarkerAttribution::new(trace, &analysis.options.phases);
         let mut segment_of_op = vec![Link::NONE; trace.ops.id.len()];
         let mut shares = split_by_gpu(&mut segment_of_op, &trace.gpus);
         let mut health = Health::default();
-        let segments = attribution.segment(&mut shares, &mut health);
+        let mut segments = attribution.segment(&mut shares, &mut health);
+        if segments.iter().any(|segments| inference::is_needed(segments)) {
+            inference::complete(trace, analysis.names(), &mut shares, &mut segments, &mut health);
+        }
 
         let extents: Vec<_> = (&trace.gpus, &shares, &segments)
             .into_par_iter()
@@ -222,7 +230,7 @@ impl Table<'_> {
             method: segment.method.as_str(),
             duration_ns: extent.busy.end - start_ns,
             marker_id: segment.marker.row().map(|marker| self.trace.markers.id[marker]),
-            excluded: is_warmup.then_some(exclusion::WARMUP),
+            excluded: is_warmup.then_some(WARMUP).or(segment.is_partial.then_some(PARTIAL)),
             ..Step::default()
         }
     }

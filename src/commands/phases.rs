@@ -1,5 +1,7 @@
+use std::cmp::Reverse;
+
 use anyhow::Result;
-use rtl_analyze::{Analysis, PhaseKernel, PhaseStat, units};
+use rtl_analyze::{Analysis, BatchStat, PhaseKernel, PhaseStat, units};
 
 use super::diagnosis;
 use super::sections::{self, NO_PHASE};
@@ -8,7 +10,7 @@ use crate::render::{Document, Format, Section};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How many kernels to list for each phase; 0 lists all
+    /// How many kernels and batch sizes to list for each phase; 0 lists all
     #[arg(short = 'n', long, default_value_t = 8, value_name = "N")]
     limit: usize,
     /// JSON has every table with exact values; CSV has one row per phase
@@ -26,11 +28,14 @@ pub(super) fn run(args: &Args) -> Result<()> {
     document.main_data(analysis.phase_stats());
     document.data(&kernels.concat());
     document.data(analysis.phase_categories());
+    document.data(analysis.batch_stats());
     if !kernels.is_empty() {
         sections::phases(&mut document, &analysis);
         if !sections::has_phases(&analysis) {
             document.text(how_to_get_phases(&analysis));
         }
+        periods(&mut document, &analysis);
+        batches(&mut document, analysis.batch_stats(), args.limit);
     }
     for (stat, kernels) in analysis.phase_stats().iter().zip(kernels) {
         phase(&mut document, &analysis, stat, kernels);
@@ -45,13 +50,61 @@ pub(super) fn run(args: &Args) -> Result<()> {
 
 fn how_to_get_phases(analysis: &Analysis) -> &'static str {
     if analysis.overview().markers == 0 {
-        "The trace has no markers. To split it, put a roctx range named prefill or decode around \
-         each step, and record again."
+        "The trace has no markers, and its kernels do not show repeated steps of a language model. \
+         To split it, put a roctx range named prefill or decode around each step, and record again."
     } else {
         "No op was launched inside a marker that names a phase. Name your own with --phase \
          NAME=REGEX; to see the markers, run: rtl sql TRACE 'SELECT name, count(*) FROM markers \
          GROUP BY name'"
     }
+}
+
+fn periods(document: &mut Document, analysis: &Analysis) {
+    let has_steps = |stat: &&PhaseStat| stat.steps > 0;
+    let stats: Vec<_> = analysis.phase_stats().iter().filter(has_steps).cloned().collect();
+    if stats.iter().all(|stat| stat.wait_ns.is_none() && stat.excluded_steps == 0) {
+        return;
+    }
+    document.title("Step periods (from start to start, less waits for requests)");
+    document.section(
+        Section::of(&stats)
+            .column("phase", "Phase")
+            .column("median_period_ns", "Median")
+            .column("p99_period_ns", "p99")
+            .optional("tokens_per_second", "Tokens/s")
+            .column("wait_ns", "Waiting")
+            .column("excluded_steps", "Warm-up or cut steps"),
+    );
+}
+
+/// Lists the `limit` commonest batch sizes of each phase.
+fn batches(document: &mut Document, all: &[BatchStat], limit: usize) {
+    let mut shown = Vec::new();
+    for rows in all.chunk_by(|a, b| a.phase == b.phase) {
+        let mut commonest = rows.to_vec();
+        commonest.sort_by_key(|row| Reverse(row.steps));
+        commonest.truncate(sections::top(rows, limit).len());
+        commonest.sort_by_key(|row| row.batch);
+        shown.append(&mut commonest);
+    }
+    if shown.is_empty() {
+        return;
+    }
+    document.title(if shown.len() < all.len() {
+        format!("Step time by batch size (the commonest {} of {})", shown.len(), all.len())
+    } else {
+        "Step time by batch size".to_owned()
+    });
+    document.section(
+        Section::of(&shown)
+            .column("phase", "Phase")
+            .column("batch", "Batch")
+            .column("steps", "Steps")
+            .column("median_step_ns", "Median step")
+            .column("median_period_ns", "Median period")
+            .optional("tokens_per_second", "Tokens/s")
+            .optional("p99_period_ns", "p99 period"),
+    );
 }
 
 fn phase(document: &mut Document, analysis: &Analysis, stat: &PhaseStat, kernels: &[PhaseKernel]) {

@@ -84,10 +84,16 @@ pub(super) fn phases(document: &mut Document, analysis: &Analysis) {
             .column("percent", "Share")
             .column("steps", "Steps")
             .column("median_step_ns", "Median step")
+            .optional("median_period_ns", "Period")
+            .optional("tokens_per_second", "Tokens/s")
             .optional("p99_step_ns", "p99 step")
             .optional("ops", "Ops")
             .column("method", "Found by"),
     );
+    let is_inference = |code| ["steps_inferred", "loop_split"].contains(&code);
+    for row in analysis.health().iter().filter(|row| is_inference(row.code)) {
+        document.text(&row.detail);
+    }
 }
 
 /// The first `limit` of `rows`, where zero means all.

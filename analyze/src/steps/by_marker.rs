@@ -183,6 +183,7 @@ impl<'trace> MarkerAttribution<'trace> {
                             phase: found.label.phase,
                             kind: found.label.kind,
                             is_step: found.is_step,
+                            is_partial: false,
                             batch: found.label.batch,
                             tokens: found.label.tokens,
                             marker: Link::to(found.marker),

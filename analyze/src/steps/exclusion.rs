@@ -9,7 +9,7 @@ use super::{Method, Segment, Step};
 use crate::distribution::rank;
 
 pub(super) const WARMUP: &str = "warmup";
-const PARTIAL: &str = "partial";
+pub(super) const PARTIAL: &str = "partial";
 
 /// Only so many of a GPU's first steps can be warm-up by their time alone.
 const LEADING_STEPS: usize = 16;
@@ -87,9 +87,9 @@ fn is_far_slower(step: &Step, later: &[Step]) -> bool {
         let sizes = step.tokens.zip(other.tokens).or(step.batch.zip(other.batch));
         sizes.is_none_or(|(size, other)| other >= size - size / 5)
     };
-    let like = later
-        .iter()
-        .filter(|other| other.phase == step.phase && other.excluded.is_none() && is_as_large(other));
+    let like = later.iter().filter(|other| {
+        other.phase == step.phase && other.excluded.is_none() && is_as_large(other)
+    });
     let like: Vec<_> = like.take(*LIKE_STEPS.end()).collect();
     let Some(usual) = rank(like.iter().map(|other| other.duration_ns), 50) else { return false };
     // A prompt of unknown length may just be longer, so only time with an idle GPU tells.

@@ -21,17 +21,18 @@ pub(super) fn fill_periods(
 ) {
     let gaps: Vec<_> =
         steps.windows(2).map(|pair| (pair[1].start_ns - pair[0].end_ns).max(0)).collect();
-    let idled: Vec<_> =
-        markers.windows(2).map(|pair| idled_between(trace, pair, idle_steps) == Some(true)).collect();
+    let idled: Vec<_> = markers
+        .windows(2)
+        .map(|pair| idled_between(trace, pair, idle_steps) == Some(true))
+        .collect();
     let working_gap = |percent| {
         let gaps = gaps.iter().zip(&idled).filter(|(_, idled)| !**idled);
         rank(gaps.map(|(&gap, _)| gap), percent).unwrap_or(0)
     };
     let (usual_gap, long_gap) = (working_gap(50), working_gap(80));
     let usual_step = rank(steps.iter().map(|step| step.duration_ns), 50).unwrap_or(0);
-    let longer_than = |gap: i64, steps: i64| {
-        gap.saturating_mul(FAR_LONGER).max(usual_step.saturating_mul(steps))
-    };
+    let longer_than =
+        |gap: i64, steps: i64| gap.saturating_mul(FAR_LONGER).max(usual_step.saturating_mul(steps));
     // New requests start with a prompt. A pause before any other step is more likely a stall of the
     // host, so it must be rarer and longer to count.
     let (before_prompt, before_other) = (longer_than(usual_gap, 3), longer_than(long_gap, 10));

@@ -1,0 +1,131 @@
+//! Decides whether a GPU's passes are the steps of a language model, and of which phase.
+
+use std::ops::Range;
+
+use super::signs::Signs;
+use super::summary::Summary;
+use crate::distribution::rank;
+use crate::steps::labels::{DECODE, MIXED, PREFILL};
+
+/// A norm's time and size follow the tokens alone, whatever the weights. Over a decode batch it
+/// takes little more than any launch does. Between these bounds it tells nothing.
+const UNTELLING_NORM_NS: Range<i64> = 12_000..40_000;
+const UNTELLING_NORM_ROWS: Range<i64> = 257..1024;
+
+pub(super) struct InferredStep {
+    pub(super) ops: Range<usize>,
+    pub(super) phase: usize,
+    pub(super) is_partial: bool,
+}
+
+/// `rows_of` gives the number of workgroups that an op was launched with. It is slow, and the last resort.
+pub(super) fn steps(
+    passes: &[Summary],
+    rows_of: impl Fn(usize) -> Option<i64>,
+) -> Vec<InferredStep> {
+    let size = rank(passes.iter().map(|pass| pass.matmuls as i64), 50).unwrap_or(0) as usize;
+    let any = |signs| passes.iter().any(|pass| pass.signs.has(signs));
+    let (has_attention, trains) = (any(Signs::ATTENTION), any(Signs::TRAINING));
+    let is_forward = |pass: &&Summary| {
+        let is_large = if has_attention { pass.attentions > 0 } else { 4 * pass.matmuls >= size };
+        // Beside training, a pass that caches nothing is the forward half of an iteration.
+        let generates = !trains || keeps_cache(pass) && !pass.signs.has(Signs::TRAINING);
+        is_large && generates && (1..=8 * size).contains(&pass.matmuls)
+    };
+    let forward: Vec<_> = passes.iter().filter(is_forward).collect();
+    let is_partial =
+        |at: usize| (at == 0 || at + 1 == forward.len()) && 2 * forward[at].matmuls <= size;
+    if (0..forward.len()).filter(|&at| !is_partial(at)).count() < 2 {
+        return Vec::new();
+    }
+    let phases = by_attention(&forward)
+        .or_else(|| by_contrast(&forward))
+        .or_else(|| by_size(&forward, rows_of))
+        .unwrap_or_default();
+    let step = |(at, phase): (usize, usize)| InferredStep {
+        ops: forward[at].ops.clone(),
+        phase,
+        is_partial: is_partial(at),
+    };
+    phases.into_iter().enumerate().map(step).collect()
+}
+
+fn keeps_cache(pass: &Summary) -> bool {
+    pass.signs.has(Signs::KV_CACHE | Signs::DECODE_ATTENTION)
+}
+
+/// For an engine that has attention kernels for decode alone.
+fn by_attention(passes: &[&Summary]) -> Option<Vec<usize>> {
+    let decoding = passes.iter().filter(|pass| pass.decode_attentions > 0);
+    let decode_ns = rank(decoding.map(|pass| pass.matmul_ns), 50)?;
+    // A benchmark of attention and a GEMM has none of these.
+    let rest_of_model = Signs::NORM | Signs::KV_CACHE | Signs::SAMPLING | Signs::EMBEDDING;
+    if !passes.iter().any(|pass| pass.signs.has(rest_of_model)) {
+        return Some(Vec::new());
+    }
+    let phase = |pass: &&Summary| match (pass.prompt_attentions, pass.decode_attentions) {
+        (0, 0) if pass.is_one_graph || !is_far_slower(pass, decode_ns) => DECODE,
+        (prompt, decode) if 4 * decode <= prompt => PREFILL,
+        (prompt, decode) if 4 * prompt <= decode => DECODE,
+        _ => MIXED,
+    };
+    Some(passes.iter().map(phase).collect())
+}
+
+/// For an engine whose attention kernels serve both phases: prompts make the slow passes.
+fn by_contrast(passes: &[&Summary]) -> Option<Vec<usize>> {
+    let graphs = passes.iter().filter(|pass| pass.is_one_graph);
+    let decode_ns = rank(graphs.map(|pass| pass.matmul_ns), 50)
+        .or_else(|| rank(passes.iter().map(|pass| pass.matmul_ns), 50))?;
+    let is_prompt = |pass: &Summary| !pass.is_one_graph && is_far_slower(pass, decode_ns);
+    let (slow, fast): (Vec<&Summary>, Vec<_>) = passes.iter().partition(|pass| is_prompt(pass));
+    let are_all_large = |passes: &[&Summary]| norm_ns(passes) >= Some(UNTELLING_NORM_NS.end);
+    if slow.is_empty() || are_all_large(&fast) {
+        return None;
+    }
+    let any = |signs| passes.iter().any(|pass| pass.signs.has(signs));
+    // With no sign of a cache, it must choose tokens, and not be a classifier fed uneven batches.
+    let names = |passes: &[&Summary]| passes.iter().fold(0, |all, pass| all | pass.matmul_names);
+    let generates = any(Signs::SAMPLING)
+        && names(&slow) != names(&fast)
+        && (any(Signs::GENERATIVE) || are_vectors(&fast));
+    let phase = |pass: &&Summary| if is_prompt(pass) { PREFILL } else { DECODE };
+    (any(Signs::KV_CACHE) || generates).then(|| passes.iter().map(phase).collect())
+}
+
+/// For passes that have nothing to be compared with, as on a server that does only one phase.
+fn by_size(passes: &[&Summary], rows_of: impl Fn(usize) -> Option<i64>) -> Option<Vec<usize>> {
+    let any = |signs| passes.iter().any(|pass| pass.signs.has(signs));
+    let samples_text = any(Signs::TOKEN_CHOICE) && any(Signs::GENERATIVE);
+    if !(any(Signs::KV_CACHE)
+        || samples_text
+        || any(Signs::EMBEDDING) && any(Signs::GENERATIVE) && are_vectors(passes))
+    {
+        return None;
+    }
+    let outside = |value: i64, untelling: Range<i64>| {
+        let phase = if value < untelling.start { DECODE } else { PREFILL };
+        (!untelling.contains(&value)).then_some(phase)
+    };
+    let phase = |pass: &&Summary| {
+        (are_vectors(&[pass]) || pass.is_one_graph)
+            .then_some(DECODE)
+            .or_else(|| outside(pass.norm_ns?, UNTELLING_NORM_NS))
+            .or_else(|| outside(rows_of(pass.norm?)?, UNTELLING_NORM_ROWS))
+    };
+    passes.iter().map(phase).collect()
+}
+
+fn is_far_slower(pass: &Summary, decode_ns: i64) -> bool {
+    pass.matmul_ns / 5 > decode_ns / 2
+}
+
+fn norm_ns(passes: &[&Summary]) -> Option<i64> {
+    rank(passes.iter().filter_map(|pass| pass.norm_ns), 50)
+}
+
+/// Whether most of their matmuls work on a few tokens at most.
+fn are_vectors(passes: &[&Summary]) -> bool {
+    let sum = |count: fn(&Summary) -> usize| passes.iter().map(|pass| count(pass)).sum::<usize>();
+    2 * sum(|pass| pass.vector_matmuls) > sum(|pass| pass.matmuls)
+}
