@@ -6,4 +6,5 @@ mod real_traces;
 mod report;
 mod serve;
 mod sql;
+mod steps;
 mod support;

@@ -3,6 +3,7 @@
 
 mod classify;
 mod layers;
+mod loops;
 mod rhythm;
 mod seams;
 mod signs;
@@ -12,10 +13,9 @@ mod track;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rtl_model::{Health, Link, Severity, Trace};
+use rtl_model::{Gpu, Health, Link, Severity, Trace};
 
-use super::labels::{DECODE, Kind};
-use super::{Method, Segment, extents};
+use super::Segment;
 use crate::NameInfo;
 use rhythm::Rhythm;
 use signs::Signs;
@@ -24,7 +24,7 @@ use track::Track;
 
 /// Whether [`complete`] could add anything to a GPU with these segments.
 pub(super) fn is_needed(segments: &[Segment]) -> bool {
-    segments.is_empty() || segments.iter().any(may_be_loop) && !marks_each_step(segments)
+    segments.is_empty() || loops::are_possible(segments)
 }
 
 /// Adds inferred steps to the `segments` that markers gave each GPU, and moves its share of the ops
@@ -37,66 +37,45 @@ pub(super) fn complete(
     health: &mut Health,
 ) {
     let signs: Vec<_> = names.iter().map(Signs::of).collect();
-    let may_be_inference = signs.iter().any(|signs| signs.has(Signs::ATTENTION | Signs::SAMPLING));
-    let summaries: Vec<_> = (&trace.gpus, &mut *shares, &mut *segments)
+    let from_loops = (&trace.gpus, &mut *shares, &mut *segments)
         .into_par_iter()
+        .filter(|(_, _, segments)| loops::are_possible(segments))
         .map(|(gpu, share, segments)| {
-            let track = Track::new(trace, gpu, &signs);
-            if segments.is_empty() && may_be_inference {
-                return find_passes(&track)
-                    .into_iter()
-                    .map(|ops| Summary::of(&track, ops))
-                    .collect();
-            }
-            if !segments.is_empty() && is_needed(segments) {
-                let spans = extents(trace, gpu, share, segments.len());
-                let local = |op| op - gpu.ops.start;
-                let spans = spans
-                    .iter()
-                    .map(|e| (e.ops > 0).then(|| local(e.first_op)..local(e.last_op) + 1));
-                split_loops(&find_passes(&track), &spans.collect::<Vec<_>>(), share, segments);
-            }
-            Vec::new()
-        })
-        .collect();
-    let inferred = |segments: &[Vec<Segment>]| {
-        segments.iter().flatten().filter(|segment| segment.method == Method::Inferred).count()
-            as u64
-    };
-    let from_loops = inferred(segments);
-
-    // Not in parallel, because this may read the launch shapes.
-    for (at, summaries) in summaries.iter().enumerate() {
-        let first_op = trace.gpus[at].ops.start;
-        let rows_of = |op| workgroups(trace, first_op + op);
-        for step in classify::steps(summaries, rows_of) {
-            shares[at][step.ops].fill(Link::to(segments[at].len()));
-            segments[at].push(Segment {
-                phase: step.phase,
-                kind: Kind::Step,
-                is_step: true,
-                is_partial: step.is_partial,
-                batch: None,
-                tokens: None,
-                marker: Link::NONE,
-                method: Method::Inferred,
-            });
-        }
-    }
-    health.record(
-        "steps_inferred",
-        Severity::Info,
-        inferred(segments) - from_loops,
-        "No marker names a phase, so steps and phases are inferred from the kernels' order, names \
-         and durations. To be certain, put a range named prefill or decode around each step.",
-    );
+            loops::split(&Track::new(trace, gpu, &signs), share, segments)
+        });
     health.record(
         "loop_split",
         Severity::Info,
-        from_loops,
+        from_loops.sum::<usize>() as u64,
         "One marker holds a whole decode loop, so the steps inside it are inferred from the \
          kernels' order. To be certain, put a range around each step.",
     );
+    if !signs.iter().any(|signs| signs.has(Signs::ATTENTION | Signs::SAMPLING)) {
+        return;
+    }
+
+    let summarise = |(gpu, segments): (&Gpu, &Vec<Segment>)| {
+        let track = Track::new(trace, gpu, &signs);
+        let passes = if segments.is_empty() { find_passes(&track) } else { Vec::new() };
+        passes.into_iter().map(|ops| Summary::of(&track, ops)).collect()
+    };
+    let summaries: Vec<Vec<_>> = (&trace.gpus, &*segments).into_par_iter().map(summarise).collect();
+    // Not in parallel, because this may read the launch shapes.
+    for (at, summaries) in summaries.iter().enumerate() {
+        let steps =
+            classify::steps(summaries, |op| workgroups(trace, trace.gpus[at].ops.start + op));
+        health.record(
+            "steps_inferred",
+            Severity::Info,
+            steps.len() as u64,
+            "No marker names a phase, so steps and phases are inferred from the kernels' order, \
+             names and durations. To be certain, put a range named prefill or decode around each step.",
+        );
+        for step in steps {
+            segments[at].push(step.segment());
+            shares[at][step.ops].fill(Link::to(segments[at].len() - 1));
+        }
+    }
 }
 
 /// The track's passes through the model, in order: its steps, if the work is inference.
@@ -124,44 +103,4 @@ fn workgroups(trace: &Trace, op: usize) -> Option<i64> {
     let mut sizes = launch.grid?.into_iter().zip(launch.workgroup?);
     sizes
         .try_fold(1_i64, |count, (grid, workgroup)| count.checked_mul(grid.checked_div(workgroup)?))
-}
-
-fn may_be_loop(segment: &Segment) -> bool {
-    segment.is_step && segment.phase == DECODE && segment.kind == Kind::StepOrLoop
-}
-
-/// Loops come one to a request, so long runs of decode markers are single steps.
-fn marks_each_step(segments: &[Segment]) -> bool {
-    const LONG_RUN: usize = 32;
-    let has_other_phases = segments.iter().any(|segment| segment.phase != DECODE);
-    has_other_phases
-        && segments.split(|segment| !may_be_loop(segment)).any(|run| run.len() >= LONG_RUN)
-}
-
-/// Gives the ops of each loop to one new segment per pass. `spans` holds each segment's ops, from
-/// its first to its last.
-fn split_loops(
-    passes: &[Range<usize>],
-    spans: &[Option<Range<usize>>],
-    share: &mut [Link],
-    segments: &mut Vec<Segment>,
-) {
-    for (at, span) in spans.iter().enumerate() {
-        let Some(span) = span.as_ref().filter(|_| may_be_loop(&segments[at])) else { continue };
-        let first = passes.partition_point(|pass| pass.end <= span.start);
-        let touched = passes[first..].iter().take_while(|pass| pass.start < span.end);
-        let mostly_inside = touched
-            .filter(|pass| 2 * (pass.end.min(span.end) - pass.start.max(span.start)) > pass.len());
-        let mut starts: Vec<_> = mostly_inside.map(|pass| pass.start).collect();
-        if starts.len() < 2 {
-            continue;
-        }
-        starts[0] = span.start;
-        starts.push(span.end);
-        for pair in starts.windows(2) {
-            let slots = share[pair[0]..pair[1]].iter_mut().filter(|slot| slot.row() == Some(at));
-            slots.for_each(|slot| *slot = Link::to(segments.len()));
-            segments.push(Segment { method: Method::Inferred, ..segments[at].clone() });
-        }
-    }
 }

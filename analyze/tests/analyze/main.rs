@@ -1,6 +1,8 @@
 mod collectives;
+mod engine_steps;
 mod health;
 mod idle;
+mod inferred_steps;
 mod intervals;
 mod manual;
 mod names;

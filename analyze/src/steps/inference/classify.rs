@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use rtl_model::Link;
+
 use super::signs::Signs;
 use super::summary::Summary;
 use crate::distribution::rank;
-use crate::steps::labels::{DECODE, MIXED, PREFILL};
+use crate::steps::labels::{DECODE, Kind, MIXED, PREFILL};
+use crate::steps::{Method, Segment};
 
 /// A norm's time and size follow the tokens alone, whatever the weights. Over a decode batch it
 /// takes little more than any launch does. Between these bounds it tells nothing.
@@ -14,8 +17,23 @@ const UNTELLING_NORM_ROWS: Range<i64> = 257..1024;
 
 pub(super) struct InferredStep {
     pub(super) ops: Range<usize>,
-    pub(super) phase: usize,
-    pub(super) is_partial: bool,
+    phase: usize,
+    is_partial: bool,
+}
+
+impl InferredStep {
+    pub(super) fn segment(&self) -> Segment {
+        Segment {
+            phase: self.phase,
+            kind: Kind::Step,
+            is_step: true,
+            is_partial: self.is_partial,
+            batch: None,
+            tokens: None,
+            marker: Link::NONE,
+            method: Method::Inferred,
+        }
+    }
 }
 
 /// `rows_of` gives the number of workgroups that an op was launched with. It is slow, and the last resort.
@@ -56,8 +74,9 @@ fn keeps_cache(pass: &Summary) -> bool {
 
 /// For an engine that has attention kernels for decode alone.
 fn by_attention(passes: &[&Summary]) -> Option<Vec<usize>> {
-    let decoding = passes.iter().filter(|pass| pass.decode_attentions > 0);
-    let decode_ns = rank(decoding.map(|pass| pass.matmul_ns), 50)?;
+    let decoding = || passes.iter().filter(|pass| pass.decode_attentions > 0);
+    let decode_ns = rank(decoding().map(|pass| pass.matmul_ns), 50)?;
+    let attention_ns = rank(decoding().map(|pass| pass.decode_attention_ns), 50)?;
     // A benchmark of attention and a GEMM has none of these.
     let rest_of_model = Signs::NORM | Signs::KV_CACHE | Signs::SAMPLING | Signs::EMBEDDING;
     if !passes.iter().any(|pass| pass.signs.has(rest_of_model)) {
@@ -67,6 +86,8 @@ fn by_attention(passes: &[&Summary]) -> Option<Vec<usize>> {
         (0, 0) if pass.is_one_graph || !is_far_slower(pass, decode_ns) => DECODE,
         (prompt, decode) if 4 * decode <= prompt => PREFILL,
         (prompt, decode) if 4 * prompt <= decode => DECODE,
+        // vLLM launches its decode kernel even if no request needs it, and it returns at once.
+        _ if pass.decode_attention_ns < attention_ns / 4 => PREFILL,
         _ => MIXED,
     };
     Some(passes.iter().map(phase).collect())

@@ -100,14 +100,18 @@ fn cut_seam(track: &Track<'_>, rhythm: &Rhythm, seam: &[Anchor]) -> Option<usize
             (work_before + 1..work_after(last).unwrap_or(last) + 1, last)
         }
     };
+    // A step goes on until its tokens are on their way to the host.
+    let inputs = choices.clone().find(|&op| track.has(op, Signs::TO_DEVICE));
+    let results = (choices.start..inputs.unwrap_or(choices.end - 1))
+        .find(|&op| track.has(op, Signs::TO_HOST))
+        .map(|op| op + 1);
+    let choices = results.unwrap_or(choices.start)..choices.end;
     let longest = track.gaps(choices.clone()).map(|(_, gap)| gap).max()?;
     if longest >= HOST_GAP_NS {
         // The first of similar gaps, so that noise does not move the cut from step to step.
         return track.gaps(choices).find(|&(_, gap)| gap > longest / 2).map(|(op, _)| op);
     }
-    let after_results = choices.clone().rfind(|&op| track.has(op - 1, Signs::TO_HOST));
-    let at_inputs = || choices.clone().find(|&op| track.has(op, Signs::TO_DEVICE));
-    after_results.or_else(at_inputs).or(Some(otherwise))
+    inputs.or(results).or(Some(otherwise))
 }
 
 /// `ops` without what lies far from the model's work, as the loading of weights does.

@@ -59,7 +59,9 @@ impl Signs {
     pub(super) const TO_DEVICE: Self = Self(1 << 13);
 
     pub(super) fn of(info: &NameInfo) -> Self {
-        let name = format!("_{}", info.short.to_ascii_lowercase());
+        // The short name has the operation of a generic kernel, but not the middle of a long name.
+        let function = info.demangled.split(['<', '(']).next().unwrap_or_default();
+        let name = format!("_{} {function}", info.short).to_ascii_lowercase();
         let says = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
         let signs = match info.category.as_str() {
             _ if info.role == Role::Copy => {

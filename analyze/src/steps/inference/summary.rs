@@ -12,6 +12,8 @@ pub(super) struct Summary {
     pub(super) signs: Signs,
     pub(super) attentions: usize,
     pub(super) decode_attentions: usize,
+    /// Their mean duration.
+    pub(super) decode_attention_ns: i64,
     pub(super) prompt_attentions: usize,
     pub(super) matmuls: usize,
     pub(super) vector_matmuls: usize,
@@ -41,7 +43,10 @@ impl Summary {
                 this.matmul_names |= 1 << (track.name(op) % 128);
             } else if signs.has(Signs::ATTENTION) {
                 this.attentions += 1;
-                this.decode_attentions += usize::from(signs.has(Signs::DECODE_ATTENTION));
+                if signs.has(Signs::DECODE_ATTENTION) {
+                    this.decode_attentions += 1;
+                    this.decode_attention_ns += track.duration(op);
+                }
                 this.prompt_attentions += usize::from(signs.has(Signs::PROMPT_ATTENTION));
             } else if signs.has(Signs::NORM) {
                 this.norm.get_or_insert(op);
@@ -49,6 +54,7 @@ impl Summary {
             }
         }
         this.matmul_ns /= this.matmuls.max(1) as i64;
+        this.decode_attention_ns /= this.decode_attentions.max(1) as i64;
         this.norm_ns = norm_ns.checked_div(norms);
         let graph_at = |quarters: usize| track.graph(ops.start + ops.len() * quarters / 4);
         this.is_one_graph = graph_at(1).is_some() && graph_at(1) == graph_at(3);
