@@ -51,8 +51,15 @@ pub(super) fn steps(
         is_large && generates && (1..=8 * size).contains(&pass.matmuls)
     };
     let forward: Vec<_> = passes.iter().filter(is_forward).collect();
-    let is_partial =
-        |at: usize| (at == 0 || at + 1 == forward.len()) && 2 * forward[at].matmuls <= size;
+    let usual_ops =
+        rank(forward.iter().map(|pass| pass.ops.len() as i64), 50).unwrap_or(0) as usize;
+    // The phases differ in their kernels, so only a large shortfall shows that a pass is cut.
+    let is_partial = |at: usize| {
+        let pass = forward[at];
+        (at == 0 || at + 1 == forward.len())
+            && 3 * pass.matmuls < 2 * size
+            && 3 * pass.ops.len() < 2 * usual_ops
+    };
     if (0..forward.len()).filter(|&at| !is_partial(at)).count() < 2 {
         return Vec::new();
     }
