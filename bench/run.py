@@ -25,7 +25,7 @@ MB = 1e6
 @dataclass(frozen=True)
 class Case:
     name: str
-    # TRACE stands for the input, and OUT in a name for a scratch folder.
+    # TRACE stands for the input, OTHER for a second run, and OUT in a name for a scratch folder.
     args: list[str]
     max_y: float = float("inf")
     max_memory_mb: float = float("inf")
@@ -37,6 +37,7 @@ CASES = [
     Case("summary", ["summary", "TRACE"], max_y=0.10),
     Case("report", ["report", "TRACE", "-o", "OUT/report.html"], max_y=0.5, max_output_mb=5),
     Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
+    Case("diff", ["diff", "TRACE", "OTHER", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
 ]
 
 
@@ -113,7 +114,10 @@ def main() -> int:
     all_met = True
     for case in CASES:
         if not args.cases or case.name in args.cases:
-            command = [str(rtl), *(str(trace) if arg == "TRACE" else arg for arg in case.args)]
+            inputs = {"TRACE": trace}
+            if "OTHER" in case.args:
+                inputs["OTHER"] = args.trace or generated(args.ops, seed=2)
+            command = [str(rtl), *(str(inputs.get(arg, arg)) for arg in case.args)]
             all_met &= report(case, [measure(command) for _ in range(args.runs)], y)
     return 0 if all_met else 1
 

@@ -3,6 +3,7 @@
 mod convert;
 mod demo;
 mod diagnosis;
+mod diff;
 mod info;
 mod phases;
 mod report;
@@ -23,6 +24,8 @@ pub(crate) enum Command {
     Summary(summary::Args),
     /// Split GPU time into prefill, decode and your own phases
     Phases(phases::Args),
+    /// Compare two runs, and say what got faster or slower
+    Diff(diff::Args),
     /// Show what a trace holds: files, tables, GPUs, metadata and health
     Info(info::Args),
     /// Query a trace with SQL, or open a SQL shell on it
@@ -40,6 +43,7 @@ impl Command {
             Self::Serve(args) => serve::run(&args),
             Self::Summary(args) => summary::run(&args),
             Self::Phases(args) => phases::run(&args),
+            Self::Diff(args) => diff::run(&args),
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),

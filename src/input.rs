@@ -72,7 +72,7 @@ impl Reading {
         Ok(analysis)
     }
 
-    fn options(&self) -> Result<Options> {
+    pub(crate) fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         options.phases.clone_from(&self.phases);
         // Each file goes in front of those before it, and the first one named should come first.

@@ -39,13 +39,29 @@ impl std::fmt::Display for UsageError {
 
 impl std::error::Error for UsageError {}
 
+/// A check that the user asked for did not pass. It exits with status 3.
+#[derive(Debug)]
+pub(crate) struct GateFailed(pub(crate) String);
+
+impl std::fmt::Display for GateFailed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for GateFailed {}
+
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     interrupt::watch();
     match command.run() {
         Err(error) if !is_closed_pipe(&error) => {
             messages::error(format_args!("{error:#}"));
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+            ExitCode::from(match error {
+                _ if error.is::<UsageError>() => 2,
+                _ if error.is::<GateFailed>() => 3,
+                _ => 1,
+            })
         }
         _ if messages::had_error() => ExitCode::FAILURE,
         _ => ExitCode::SUCCESS,

@@ -110,6 +110,16 @@ impl Rules {
     }
 }
 
+/// What is left of a name when it is retuned or recompiled: no scope, template arguments or numbers.
+pub(crate) fn stem(demangled: &str) -> String {
+    let signature = Signature::parse(demangled);
+    let operation = short::operation(&signature).map_or("", |operation| operation.name);
+    let name = signature.name.strip_prefix("Custom_").unwrap_or(signature.name);
+    // After its layout, a Tensile kernel's name is all parameters.
+    let words = name.split('_').take(if name.starts_with("Cijk_") { 3 } else { usize::MAX });
+    words.chain([operation]).flat_map(str::chars).filter(|c| !c.is_ascii_digit()).collect()
+}
+
 /// The first `bytes` of `text`, or a little less, so as to end between characters.
 fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

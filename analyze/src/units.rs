@@ -43,6 +43,16 @@ pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }
 
+/// A change in time, such as `+1.20 ms`.
+pub fn signed_duration(ns: f64) -> String {
+    format!("{}{}", if ns > 0.0 { "+" } else { "" }, duration(ns))
+}
+
+/// A relative change, such as `-3.2%`. One that rounds to nothing has no sign.
+pub fn signed_percent(value: f64) -> String {
+    if value.abs() < 0.05 { "0.0%".to_owned() } else { format!("{value:+.1}%") }
+}
+
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {

@@ -31,6 +31,8 @@ enum Block {
 enum Member {
     Rows(RecordBatch),
     Object(RecordBatch),
+    /// Each column of the one row is a member of its own.
+    Spread(RecordBatch),
 }
 
 impl Document {
@@ -54,7 +56,16 @@ impl Document {
 
     /// Adds `rows` to the JSON, under their table's name.
     pub(crate) fn data<R: Row>(&mut self, rows: &[R]) {
-        self.members.push((R::TABLE, Member::Rows(R::to_batch(rows))));
+        self.data_as(R::TABLE, rows);
+    }
+
+    pub(crate) fn data_as<R: Row>(&mut self, key: &'static str, rows: &[R]) {
+        self.members.push((key, Member::Rows(R::to_batch(rows))));
+    }
+
+    /// Adds the columns of `row` to the top level of the JSON.
+    pub(crate) fn members<R: Row>(&mut self, row: &R) {
+        self.members.push((R::TABLE, Member::Spread(R::to_batch(std::slice::from_ref(row)))));
     }
 
     /// Like [`Self::data`], and also what CSV prints.
@@ -69,7 +80,10 @@ impl Document {
     }
 
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
-        let out = &mut stdout();
+        self.write(&mut stdout(), format)
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn Write, format: Format) -> io::Result<()> {
         match (format, &self.main_table) {
             (Format::Table, _) => self.write_terminal(out, terminal_width())?,
             (Format::Markdown, _) => self.write_markdown(out)?,
@@ -152,8 +166,18 @@ impl Document {
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         for (index, (key, member)) in self.members.iter().enumerate() {
-            write!(out, "{}\n  {}: ", if index == 0 { "{" } else { "," }, json::string(key))?;
+            write!(out, "{}\n  ", if index == 0 { "{" } else { "," })?;
+            if !matches!(member, Member::Spread(_)) {
+                write!(out, "{}: ", json::string(key))?;
+            }
             match member {
+                Member::Spread(row) => {
+                    write!(
+                        out,
+                        "{}",
+                        json::Objects::new(row.schema_ref(), row)?.members(0, ",\n  ")?
+                    )?;
+                }
                 Member::Object(row) => json::Objects::new(row.schema_ref(), row)?.write(out, 0)?,
                 Member::Rows(rows) if rows.num_rows() == 0 => write!(out, "[]")?,
                 Member::Rows(rows) => {

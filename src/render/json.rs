@@ -34,7 +34,12 @@ impl<'batch> Objects<'batch> {
     }
 
     pub(super) fn write(&self, out: &mut dyn Write, row: usize) -> io::Result<()> {
-        let mut object = String::from("{");
+        write!(out, "{{{}}}", self.members(row, ", ")?)
+    }
+
+    /// What stands between an object's braces.
+    pub(super) fn members(&self, row: usize, separator: &str) -> io::Result<String> {
+        let mut object = String::new();
         for (index, column) in self.columns.iter().enumerate() {
             let value = column.values.value(row).try_to_string().map_err(io::Error::other)?;
             let value = match &*value {
@@ -43,10 +48,9 @@ impl<'batch> Objects<'batch> {
                 "NaN" | "inf" | "-inf" => "null".into(),
                 _ => value,
             };
-            object.extend([if index == 0 { "" } else { ", " }, &column.key, ": ", &value]);
+            object.extend([if index == 0 { "" } else { separator }, &column.key, ": ", &value]);
         }
-        object.push('}');
-        out.write_all(object.as_bytes())
+        Ok(object)
     }
 }
 

@@ -78,8 +78,15 @@ impl Section {
 impl Shown {
     fn cell(&self, array: &dyn Array, row: usize) -> String {
         let is_duration = self.column.ends_with("_ns");
+        let is_change = self.column.contains("change_") || self.column.starts_with("effect_");
         match array.data_type() {
             _ if array.is_null(row) => self.null.to_owned(),
+            DataType::Int64 if is_change && is_duration => {
+                units::signed_duration(array.as_primitive::<Int64Type>().value(row) as f64)
+            }
+            DataType::Float64 if is_change && self.column.ends_with("percent") => {
+                units::signed_percent(array.as_primitive::<Float64Type>().value(row))
+            }
             DataType::Int64 => match array.as_primitive::<Int64Type>().value(row) {
                 value if is_duration => units::duration(value as f64),
                 value if self.column.ends_with("bytes") => units::bytes(value),

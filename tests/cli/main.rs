@@ -1,6 +1,7 @@
 //! Tests of the real executable.
 
 mod behaviour;
+mod diff;
 mod golden;
 mod real_traces;
 mod report;

@@ -1,4 +1,5 @@
 mod collectives;
+mod diff;
 mod engine_steps;
 mod health;
 mod idle;

@@ -79,6 +79,14 @@ impl Cell {
         Self::number(percent, units::percent)
     }
 
+    pub(crate) fn change(ns: Option<i64>) -> Self {
+        Self::number(ns.map(|ns| ns as f64), units::signed_duration)
+    }
+
+    pub(crate) fn change_percent(percent: Option<f64>) -> Self {
+        Self::number(percent, units::signed_percent)
+    }
+
     /// A percentage beside a bar of that length.
     pub(crate) fn share(percent: Option<f64>, colour: Colour) -> Self {
         Self { look: Look::Bar(colour), ..Self::percent(percent) }

@@ -1,0 +1,142 @@
+mod document;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rtl_analyze::{Analysis, Diff, DiffOptions};
+use rtl_convert::Output;
+
+use crate::input::{self, Reading};
+use crate::naming::is_stdout;
+use crate::render::{Document, Format};
+use crate::{GateFailed, UsageError, browser, is_closed_pipe, messages};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The baseline: a trace file, or a folder read as one run
+    a: PathBuf,
+    /// The candidate, likewise
+    b: PathBuf,
+    /// Exit with status 3 on a regression above this, such as 3%, or if the runs cannot be compared
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
+    fail_above: Option<f64>,
+    /// Call a smaller change unchanged [default: 2%, or --fail-above if that is less]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
+    noise_floor: Option<f64>,
+    /// How many rows to list in each table; 0 lists all. JSON and CSV always have all
+    #[arg(short = 'n', long, default_value_t = 10, value_name = "N")]
+    limit: usize,
+    /// Markdown suits a pull request; JSON has every table; CSV has one row per kernel
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write an HTML page, or by its ending .json, .md or .csv; `-` is the page alone, on stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Open the page in a browser; without --output, it is diff.html
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let text = text.trim();
+    let number = text.strip_suffix('%').unwrap_or(text).trim_end().parse::<f64>().ok();
+    number
+        .filter(|number| number.is_finite() && number.is_sign_positive())
+        .ok_or("expected a percentage of 0 or more, such as 3% or 2.5")
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let options = args.options()?;
+    // Bad rules are no fault of either run.
+    args.reading.options()?;
+    let runs = [args.load(&args.a)?, args.load(&args.b)?];
+    let diff = Diff::of_attempts(
+        runs.each_ref().map(|run| run.as_ref().map_err(String::as_str)),
+        &options,
+    );
+    let shown = show(args, &diff, &runs);
+    let Some(gate) = diff.gate().filter(|_| diff.summary.gate == Some("failed")) else {
+        if let Some(reason) = diff.summary.reason.as_ref().filter(|_| args.format == Format::Csv) {
+            messages::warning(reason);
+        }
+        return shown;
+    };
+    // Nothing that befalls the output may let the gate pass.
+    if let Some(error) = shown.err().filter(|error| !is_closed_pipe(error)) {
+        messages::error(format_args!("{error:#}"));
+    }
+    let cause = diff.summary.reason.clone().unwrap_or_else(|| diff.headline());
+    Err(GateFailed(format!("{gate} {cause}")).into())
+}
+
+impl Args {
+    fn options(&self) -> Result<DiffOptions> {
+        let mut options = DiffOptions::default();
+        let limit = self.fail_above.unwrap_or(f64::INFINITY);
+        options.fail_above_percent = self.fail_above;
+        options.noise_floor_percent =
+            self.noise_floor.unwrap_or(options.noise_floor_percent.min(limit));
+        if options.noise_floor_percent > limit {
+            let message =
+                "--noise-floor is above --fail-above, so it would hide regressions from the gate";
+            return Err(UsageError(message.to_owned()).into());
+        }
+        Ok(options)
+    }
+
+    /// A run that cannot be read is a result too: the inner error says why.
+    fn load(&self, path: &PathBuf) -> Result<Result<Analysis, String>> {
+        match self.reading.load(std::slice::from_ref(path)) {
+            Err(error) if error.is::<UsageError>() => Err(error),
+            loaded => Ok(loaded
+                .map_err(|error| format!("{error:#}"))
+                .inspect_err(|cause| messages::error(cause))),
+        }
+    }
+}
+
+fn show(args: &Args, diff: &Diff, runs: &[Result<Analysis, String>; 2]) -> Result<()> {
+    let paths = [args.a.as_path(), args.b.as_path()];
+    let document = document::of(diff, paths, args.limit);
+    let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("diff.html"))) else {
+        return Ok(document.print(args.format)?);
+    };
+    if is_stdout(path) {
+        return Ok(io::stdout().write_all(rtl_web::diff(diff, paths).as_bytes())?);
+    }
+    let inputs = runs.iter().flatten().flat_map(input::source_paths).chain(paths);
+    let saved = Output::create(path, inputs).and_then(|output| {
+        let written = save(diff, paths, &document, path, &mut output.file());
+        written.map_err(|cause| output.failure(cause))?;
+        output.finish()
+    });
+    if args.open && saved.is_ok() {
+        browser::open_file(path);
+    }
+    let mut document = document;
+    if args.format == Format::Table && saved.is_ok() {
+        document.title(format!("Written to {}", path.display()));
+    }
+    let printed = document.print(args.format);
+    saved?;
+    Ok(printed?)
+}
+
+fn save(
+    diff: &Diff,
+    paths: [&Path; 2],
+    document: &Document,
+    path: &Path,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let out = &mut io::BufWriter::new(out);
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("json") => document.write(out, Format::Json),
+        Some("md" | "markdown") => document.write(out, Format::Markdown),
+        Some("csv") => document.write(out, Format::Csv),
+        _ => out.write_all(rtl_web::diff(diff, paths).as_bytes()).and_then(|()| out.flush()),
+    }
+}

@@ -1,0 +1,98 @@
+//! The page on two runs.
+
+mod tables;
+mod waterfall;
+
+use std::path::Path;
+
+use askama::Template;
+use rtl_analyze::units::{self, signed_duration, signed_percent};
+use rtl_analyze::{Diff, DiffSummary};
+
+use crate::file_names::{file_names, without_directories};
+use crate::page::{Page, Section};
+use crate::palette::{Colour, Palette};
+use crate::text::{clip, label};
+use crate::widgets::{Figure, Figures};
+use waterfall::Waterfall;
+
+const PROSE_CHARS: usize = 1_000;
+
+#[derive(Template)]
+#[template(path = "diff/summary.html")]
+struct Summary {
+    /// Each run's letter, name and description.
+    runs: Vec<(&'static str, String, String)>,
+    headline: String,
+    method: String,
+    gate: Option<(Colour, String)>,
+    figures: Option<Figures>,
+    waterfall: Option<Waterfall>,
+    notes: Vec<String>,
+}
+
+/// The comparison of the runs at `paths`, as one HTML document that needs no other file and no network.
+pub fn diff(diff: &Diff, paths: [&Path; 2]) -> String {
+    let names = file_names(&paths);
+    let for_sharing = |text: &str| {
+        let named = paths.iter().zip(&names).filter(|(path, _)| path.iter().count() > 1);
+        let text = named.fold(text.to_owned(), |text, (path, name)| {
+            text.replace(&*path.to_string_lossy(), name)
+        });
+        clip(&without_directories(&text), PROSE_CHARS).into_owned()
+    };
+    let runs = diff.runs.iter().zip(&names);
+    let summary = Summary {
+        runs: runs
+            .map(|(run, name)| (run.run, label(name), for_sharing(&run.description())))
+            .collect(),
+        headline: diff.headline(),
+        method: for_sharing(&diff.method()),
+        gate: diff.summary.gate.map(colour).zip(diff.gate()),
+        figures: figures(&diff.summary, diff.unit()),
+        waterfall: Waterfall::of(diff),
+        notes: diff.notes.iter().map(|note| for_sharing(&note.to_string())).collect(),
+    };
+    let mut summary = Section::new("summary", "Summary", &summary);
+    summary.styles = &[include_str!("../static/diff.css")];
+    let palette = Palette::new(
+        diff.categories.iter().map(|row| &*row.category),
+        diff.mix.iter().map(|row| &*row.phase),
+    );
+    let page = Page {
+        title: format!("{} against {}", label(&names[1]), label(&names[0])),
+        synthetic: diff.runs.iter().any(|run| run.synthetic == Some(true)),
+        sections: [summary].into_iter().chain(tables::sections(diff, &palette)).collect(),
+    };
+    page.render()
+}
+
+/// Of a verdict, a kernel's status or a gate.
+fn colour(word: &str) -> Colour {
+    match word {
+        "regressed" | "slower" | "added" | "failed" => Colour("worse"),
+        "improved" | "faster" | "removed" | "passed" => Colour("better"),
+        _ => Colour::NEUTRAL,
+    }
+}
+
+fn figures(summary: &DiffSummary, unit: &str) -> Option<Figures> {
+    let time =
+        |label, ns: Option<i64>| Figure::new(label, ns.map(|ns| units::duration(ns as f64)), unit);
+    let part = |label, ns: Option<i64>, note| {
+        Figure::new(label, ns.map(|ns| signed_duration(ns as f64)), note)
+    };
+    let [low, high] = [summary.low_percent?, summary.high_percent?].map(signed_percent);
+    Some(Figures(vec![
+        time("A", summary.a_ns),
+        time("B", summary.b_ns),
+        Figure::new(
+            "Change",
+            summary.change_percent.map(signed_percent),
+            format!("95% interval {low} to {high}"),
+        ),
+        part("In kernels", summary.kernel_change_ns, "all ops, added up"),
+        part("In idle time", summary.idle_change_ns, "while nothing ran"),
+        part("In overlap", summary.overlap_change_ns, "more overlap saves time"),
+    ]))
+}

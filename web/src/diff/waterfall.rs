@@ -1,0 +1,106 @@
+//! The way from A's time to B's, one cause at a time. It needs no script.
+
+use askama::Template;
+use rtl_analyze::units::{self, signed_duration};
+use rtl_analyze::{Diff, DiffKernel};
+
+use super::colour;
+use crate::palette::Colour;
+use crate::text::label;
+
+const MAX_KERNELS: usize = 10;
+/// In percent of the width, so that no change vanishes.
+const THINNEST: f64 = 0.3;
+
+#[derive(Template)]
+#[template(path = "diff/waterfall.html")]
+pub(super) struct Waterfall {
+    unit: &'static str,
+    bars: Vec<Bar>,
+    /// The times at the two ends of the axis.
+    axis: [i64; 2],
+}
+
+struct Bar {
+    label: String,
+    class: &'static str,
+    colour: Colour,
+    /// Its ends, as changes from A.
+    from: i64,
+    to: i64,
+}
+
+impl Waterfall {
+    pub(super) fn of(diff: &Diff) -> Option<Self> {
+        let summary = &diff.summary;
+        let changed = diff.kernels.iter().filter(|row| row.status != "unchanged");
+        let mut shown: Vec<&DiffKernel> = changed.take(MAX_KERNELS).collect();
+        shown.sort_by_key(|row| row.change_ns < 0);
+        let mut causes: Vec<_> = shown
+            .iter()
+            .map(|row| (label(&row.short_name), "kernel", colour(row.status), row.change_ns))
+            .collect();
+        let rest = (diff.kernels.len() - shown.len()) as i64;
+        if rest > 0 {
+            let rest_ns =
+                summary.kernel_change_ns? - shown.iter().map(|row| row.change_ns).sum::<i64>();
+            let noun = if shown.is_empty() { "kernel" } else { "other kernel" };
+            causes.push((units::counted(rest, noun), "cause", Colour::NEUTRAL, rest_ns));
+        }
+        let floor = summary.a_ns? as f64 * summary.noise_floor_percent / 100.0;
+        let by_sign = |ns: i64| colour(if ns > 0 { "slower" } else { "faster" });
+        for (label, ns) in
+            [("Idle time", summary.idle_change_ns?), ("Overlap", summary.overlap_change_ns?)]
+        {
+            let colour = if ns.abs() as f64 > floor { by_sign(ns) } else { Colour::NEUTRAL };
+            causes.push((label.to_owned(), "cause", colour, ns));
+        }
+        let bars = causes.into_iter().scan(0, |level, (label, class, colour, ns)| {
+            *level += ns;
+            Some(Bar { label, class, colour, from: *level - ns, to: *level })
+        });
+        let mut bars: Vec<_> = bars.collect();
+        let label = "Whole change".to_owned();
+        bars.push(Bar {
+            label,
+            class: "whole",
+            colour: colour(summary.verdict),
+            from: 0,
+            to: summary.change_ns?,
+        });
+        // The axis spans at least the noise floor, so that noise looks as small as it is.
+        let levels = || bars.iter().map(|bar| bar.to).chain([0]);
+        let (low, high) = (levels().min()?, levels().max()?);
+        let spare = ((2.0 * floor) as i64).saturating_sub(high - low).max(2) / 2;
+        Some(Self { unit: diff.unit(), axis: [low - spare, high + spare], bars })
+    }
+
+    /// In percent of the width.
+    fn at(&self, ns: i64) -> f64 {
+        let [low, high] = self.axis.map(|end| end as f64);
+        (100.0 - THINNEST) * (ns as f64 - low) / (high - low)
+    }
+
+    fn origin(&self) -> f64 {
+        self.at(0)
+    }
+
+    /// Where it meets the bar above it.
+    fn joint(&self, bar: &Bar) -> f64 {
+        self.at(if bar.class == "whole" { bar.to } else { bar.from })
+    }
+
+    fn left(&self, bar: &Bar) -> f64 {
+        self.at(bar.from.min(bar.to))
+    }
+
+    fn width(&self, bar: &Bar) -> f64 {
+        (self.at(bar.to) - self.at(bar.from)).abs().max(THINNEST)
+    }
+}
+
+impl Bar {
+    fn text(&self) -> String {
+        signed_duration((self.to - self.from) as f64)
+    }
+}
