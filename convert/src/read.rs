@@ -3,15 +3,19 @@
 //! A new format is a module with a [`Format`], and a line in [`FORMATS`].
 
 mod archive;
+mod builder;
+mod chrome;
 mod discover;
 mod error;
 mod input;
+mod json;
 mod limits;
 mod meter;
 mod row_index;
 mod rpd;
 mod sniff;
 mod stream;
+mod timeline;
 
 use std::path::PathBuf;
 
@@ -25,7 +29,7 @@ pub use error::{ReadError, ReadErrors};
 use input::Input;
 
 /// The first that recognises a file reads it.
-const FORMATS: &[Format] = &[rpd::FORMAT];
+const FORMATS: &[Format] = &[rpd::FORMAT, chrome::FORMAT];
 
 struct Format {
     /// For the message that lists what can be read.

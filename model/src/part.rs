@@ -97,7 +97,7 @@ pub struct Device {
 
 #[derive(Clone, Copy, Debug)]
 pub struct SampleRow {
-    /// As recorded.
+    /// As recorded; negative for a reading of the host.
     pub gpu: i32,
     pub metric: TextId,
     pub time: i64,

@@ -3,6 +3,7 @@
 mod behaviour;
 mod diff;
 mod golden;
+mod kineto;
 mod real_traces;
 mod report;
 mod serve;

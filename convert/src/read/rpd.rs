@@ -12,7 +12,7 @@ mod ops;
 mod readings;
 mod strings;
 mod tally;
-mod vocabulary;
+pub(super) mod vocabulary;
 
 use std::sync::Arc;
 

@@ -75,7 +75,7 @@ impl Numbering {
             let renumbered = |gpu: &Gpu| gpu.number != gpu.source_id;
             let ambiguous =
                 |gpu: &Gpu| renumbered(gpu) && (gpu.number == id || gpu.source_id == id);
-            if self.gpus.iter().any(ambiguous) { UNKNOWN } else { id }
+            if id < 0 || self.gpus.iter().any(ambiguous) { UNKNOWN } else { id }
         })
     }
 }

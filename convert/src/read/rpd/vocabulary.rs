@@ -63,7 +63,7 @@ impl Call {
 }
 
 /// The kind of an op of this type. The names are HIP's, rocprofiler-sdk's and CUPTI's.
-pub(super) fn kind_of_type(op_type: &str) -> OpKind {
+pub(in crate::read) fn kind_of_type(op_type: &str) -> OpKind {
     const KINDS: [(&str, OpKind); 14] = [
         ("Kernel", OpKind::Kernel),
         ("NativeKernel", OpKind::Kernel),
@@ -94,7 +94,7 @@ pub(super) fn kind_of_type(op_type: &str) -> OpKind {
 
 /// The kind of an op of this name: the runtime does copies and fills with kernels of its own, and
 /// reports some fills as copies named `Fill`.
-pub(super) fn kind_of_name(name: &str) -> OpKind {
+pub(in crate::read) fn kind_of_name(name: &str) -> OpKind {
     match name.strip_prefix("__amd_rocclr_") {
         Some(blit) if blit.starts_with("copy") => OpKind::Copy,
         Some(blit) if blit.starts_with("fill") => OpKind::Fill,

@@ -1,0 +1,237 @@
+//! Collects the rows of a file that is read from start to end.
+
+use std::ops::{Index, IndexMut};
+
+use foldhash::HashMap;
+use rtl_model::{
+    CallRow, Launch, LaunchList, Link, MarkerRow, OpKind, OpRow, Part, Severity, Source, TextId,
+};
+
+use super::Cause;
+use super::json::Value;
+use super::rpd::vocabulary::kind_of_name;
+
+/// Rows in blocks, so that growing never copies them.
+pub(super) struct Chunks<Row>(Vec<Vec<Row>>);
+
+const CHUNK_ROWS: usize = 1 << 15;
+
+impl<Row> Default for Chunks<Row> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<Row> Chunks<Row> {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.0.last().map_or(0, |last| (self.0.len() - 1) * CHUNK_ROWS + last.len())
+    }
+
+    /// Gives the row's place.
+    #[inline]
+    pub(super) fn push(&mut self, row: Row) -> usize {
+        let place = self.len();
+        if place.is_multiple_of(CHUNK_ROWS) {
+            self.0.push(Vec::with_capacity(place.min(CHUNK_ROWS)));
+        }
+        self.0[place / CHUNK_ROWS].push(row);
+        place
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Row> {
+        self.0.iter().flatten()
+    }
+
+    pub(super) fn into_rows(self) -> impl Iterator<Item = Row> {
+        self.0.into_iter().flatten()
+    }
+}
+
+impl<Row> Index<usize> for Chunks<Row> {
+    type Output = Row;
+
+    #[inline]
+    fn index(&self, place: usize) -> &Row {
+        &self.0[place / CHUNK_ROWS][place % CHUNK_ROWS]
+    }
+}
+
+impl<Row> IndexMut<usize> for Chunks<Row> {
+    #[inline]
+    fn index_mut(&mut self, place: usize) -> &mut Row {
+        &mut self.0[place / CHUNK_ROWS][place % CHUNK_ROWS]
+    }
+}
+
+/// A stretch of time on a host thread.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) pid: i64,
+    pub(super) tid: i64,
+    pub(super) start: i64,
+    pub(super) end: i64,
+    pub(super) name: TextId,
+}
+
+/// An op that is not yet linked to anything.
+#[derive(Clone, Copy)]
+pub(super) struct Op {
+    pub(super) gpu: i32,
+    pub(super) queue: i64,
+    pub(super) start: i64,
+    pub(super) end: i64,
+    pub(super) name: TextId,
+    pub(super) kind: OpKind,
+}
+
+/// Rows are numbered from 1, in the order in which they are added.
+#[derive(Default)]
+pub(super) struct Builder {
+    /// Everything but the three big tables and the launches.
+    pub(super) part: Part,
+    pub(super) ops: Chunks<OpRow>,
+    pub(super) calls: Chunks<CallRow>,
+    pub(super) markers: Chunks<MarkerRow>,
+    /// Records that lack something that they cannot do without.
+    pub(super) unusable: u64,
+    /// The file ends early.
+    pub(super) cut: bool,
+    launches: LaunchList,
+    shapes: HashMap<Launch, Link>,
+    json_texts: HashMap<Box<[u8]>, TextId>,
+    kinds: HashMap<TextId, OpKind>,
+    invalid_utf8: u64,
+}
+
+impl Builder {
+    /// Empty text is no text.
+    pub(super) fn text(&mut self, bytes: &[u8]) -> TextId {
+        if bytes.is_empty() {
+            return TextId::NONE;
+        }
+        let text = self.decode(bytes);
+        self.part.text.intern(&text)
+    }
+
+    /// Decodes a string only the first time that it is seen.
+    #[inline]
+    pub(super) fn json_text(&mut self, value: Value) -> TextId {
+        match self.json_texts.get(value.as_written()) {
+            Some(&id) => id,
+            None => self.add_json_text(value),
+        }
+    }
+
+    #[cold]
+    fn add_json_text(&mut self, value: Value) -> TextId {
+        let bytes = value.bytes();
+        let text = self.decode(&bytes);
+        let is_text = value.exists() && !text.is_empty();
+        let id = if is_text { self.part.text.push(&text) } else { TextId::NONE };
+        self.json_texts.insert(value.as_written().into(), id);
+        id
+    }
+
+    fn decode<'bytes>(&mut self, bytes: &'bytes [u8]) -> std::borrow::Cow<'bytes, str> {
+        let text = String::from_utf8_lossy(bytes);
+        self.invalid_utf8 += u64::from(text.as_bytes() != bytes);
+        text
+    }
+
+    pub(super) fn str(&self, id: TextId) -> &str {
+        self.part.text.get(id).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn call(&mut self, span: Span, domain: TextId, args: TextId) -> usize {
+        let Span { pid, tid, start, end, name } = span;
+        let id = self.calls.len() as i64 + 1;
+        self.calls.push(CallRow { id, pid, tid, start, end, domain, name, args })
+    }
+
+    pub(super) fn marker(&mut self, Span { pid, tid, start, end, name }: Span) -> usize {
+        let id = self.markers.len() as i64 + 1;
+        self.markers.push(MarkerRow { id, pid, tid, start, end, name, parent: Link::NONE })
+    }
+
+    /// A kernel with which the runtime copies or fills becomes a copy or a fill.
+    pub(super) fn op(&mut self, Op { gpu, queue, start, end, name, mut kind }: Op) -> usize {
+        if kind == OpKind::Kernel {
+            let of_name = || kind_of_name(self.part.text.get(name).unwrap_or_default());
+            kind = *self.kinds.entry(name).or_insert_with(of_name);
+        }
+        let (id, call, marker) = (self.ops.len() as i64 + 1, Link::NONE, Link::NONE);
+        self.ops.push(OpRow { id, start, end, queue, gpu, name, call, marker, kind })
+    }
+
+    /// Stores each launch shape once.
+    pub(super) fn shape(&mut self, launch: Launch) -> Link {
+        if launch == Launch::default() {
+            return Link::NONE;
+        }
+        *self.shapes.entry(launch).or_insert_with(|| {
+            self.launches.launches.push(launch);
+            Link::to(self.launches.launches.len() - 1)
+        })
+    }
+
+    pub(super) fn launch(&self, shape: Link) -> Launch {
+        shape.row().map(|entry| self.launches.launches[entry]).unwrap_or_default()
+    }
+
+    pub(super) fn set_shape(&mut self, op: usize, shape: Link) {
+        if shape.is_some() {
+            self.launches.of_op.push((self.ops[op].id, shape));
+        }
+    }
+
+    /// Counts ops whose launch the file names, but does not hold.
+    pub(super) fn note_missing_launches(&mut self, ops: u64) {
+        self.part.health.record(
+            "launch_not_recorded",
+            Severity::Info,
+            ops,
+            "The calls that launched some ops are not in the file, as when they were made before \
+             recording began. Those ops have no call and no marker.",
+        );
+    }
+
+    pub(super) fn finish(self, source: Source) -> Result<Part, Cause> {
+        let Self { mut part, ops, calls, markers, launches, .. } = self;
+        let rows = ops.len() + calls.len() + markers.len();
+        if self.cut && ops.len() == 0 {
+            return Err(Cause::NothingLeft);
+        }
+        if rows == 0 && self.unusable > 0 {
+            let cause = format!("none of its {} events has a valid start and end", self.unusable);
+            return Err(Cause::Invalid(cause));
+        }
+        let name = source.path.file_name().unwrap_or_default().display();
+        part.health.record(
+            "file_cut",
+            Severity::Error,
+            self.cut.into(),
+            format!(
+                "{name} is cut short, as when its writer is killed. What it holds was read; totals \
+                 are too low, and ops may lack their calls and markers."
+            ),
+        );
+        part.health.record(
+            "invalid_utf8",
+            Severity::Warning,
+            self.invalid_utf8,
+            "Strings are not valid UTF-8. The bad bytes are shown as U+FFFD.",
+        );
+        part.health.record(
+            "unusable_row",
+            Severity::Warning,
+            self.unusable,
+            "Records lack a valid time, GPU or reading. They are left out.",
+        );
+        (part.ops, part.calls, part.markers) = (ops.0, calls.0, markers.0);
+        part.launches = Some(Box::new(move || Ok(launches)));
+        part.source = source;
+        Ok(part)
+    }
+}

@@ -1,0 +1,212 @@
+//! Chrome's trace-event JSON: the PyTorch profiler's, legacy rocprof's, ours and anybody else's.
+//!
+//! The PyTorch profiler's events say by their category what they are, and become rows at once. All
+//! others go to a [`Timeline`](super::timeline::Timeline), since their meaning depends on the names
+//! of their tracks, which may come last.
+
+mod event;
+mod header;
+mod kineto;
+mod kineto_links;
+mod plain;
+mod threads;
+
+use std::io::Read;
+
+use rayon::prelude::*;
+use rtl_model::{Part, Severity, Source};
+
+use super::builder::Builder;
+use super::json::{self, Document};
+use super::{Cause, Format, Input, ReadError};
+use event::Event;
+use header::Header;
+use kineto::Kineto;
+use plain::Plain;
+
+pub(super) const FORMAT: Format =
+    Format { name: "PyTorch profiler and Chrome JSON", recognises, read: read_all };
+
+/// How far into an object its events are looked for.
+const MAX_PREAMBLE_BYTES: u64 = 16 << 20;
+/// A file in which more events than this are malformed, and most are, is not worth searching on.
+const MAX_MALFORMED: u64 = 100;
+
+fn recognises(input: &Input) -> bool {
+    let mut head = input.head.as_slice();
+    let mut head = Document::new(&mut head);
+    match head.peek() {
+        Ok(b'[') => starts_with_event(&mut head).unwrap_or(false),
+        Ok(b'{') => input.stream().is_ok_and(|stream| has_events(stream.take(MAX_PREAMBLE_BYTES))),
+        _ => false,
+    }
+}
+
+fn starts_with_event(head: &mut Document) -> Result<bool, json::Error> {
+    head.take(b'[')?;
+    // Some writers begin with `{}`, so that every event can follow a comma.
+    while head.peek()? == b'{' {
+        if head.value(|event| event.get("ph").exists())? {
+            return Ok(true);
+        }
+        head.take(b',')?;
+    }
+    Ok(false)
+}
+
+fn has_events(mut start: impl Read) -> bool {
+    let mut found = false;
+    let _ = Document::new(&mut start).object(|key, document| {
+        found = key == b"traceEvents";
+        if found || key == b"rocprofiler-sdk-tool" {
+            Err(json::Error::Cut)
+        } else {
+            document.skip()
+        }
+    });
+    found
+}
+
+fn read_all(inputs: Vec<Input>) -> Vec<Result<Part, ReadError>> {
+    let read = |input: Input| read(&input).map_err(|cause| ReadError::new(&input.path, cause));
+    let files: Vec<_> = inputs.into_par_iter().map(read).collect();
+    // Files keep their own clock unless their bases differ.
+    let earliest = files.iter().flatten().filter_map(|(_, base)| *base).min().unwrap_or(0);
+    let align = |(mut part, base): (Part, Option<i64>)| {
+        shift(&mut part, base.map_or(0, |base| base.saturating_sub(earliest)));
+        part
+    };
+    files.into_iter().map(|file| file.map(align)).collect()
+}
+
+fn shift(part: &mut Part, by: i64) {
+    if by == 0 {
+        return;
+    }
+    let ops = part.ops.iter_mut().flatten().flat_map(|op| [&mut op.start, &mut op.end]);
+    let calls = part.calls.iter_mut().flatten().flat_map(|call| [&mut call.start, &mut call.end]);
+    let markers = part.markers.iter_mut().flatten().flat_map(|row| [&mut row.start, &mut row.end]);
+    let samples = part.samples.iter_mut().map(|sample| &mut sample.time);
+    for time in ops.chain(calls).chain(markers).chain(samples) {
+        *time = time.saturating_add(by);
+    }
+    part.source.metadata.push(("clock_shift_ns".into(), by.to_string()));
+}
+
+#[derive(Default)]
+struct Reader {
+    rows: Builder,
+    header: Header,
+    kineto: Kineto,
+    plain: Plain,
+    events: u64,
+    malformed: u64,
+    first_fault: Option<u64>,
+}
+
+/// Also gives the Unix time of the file's time zero, if that is known.
+fn read(input: &Input) -> Result<(Part, Option<i64>), Cause> {
+    let mut stream = input.stream()?;
+    let mut reader = Reader::default();
+    let outcome = reader.documents(&mut Document::new(&mut stream));
+    match outcome {
+        Ok(()) => reader.rows.cut = stream.is_cut(),
+        Err(json::Error::Cut) => reader.rows.cut = true,
+        Err(json::Error::Syntax(at)) if reader.events > MAX_MALFORMED.min(reader.malformed) => {
+            reader.note_fault(at);
+        }
+        Err(error) => return Err(error.into()),
+    }
+    match reader.first_fault {
+        Some(at) if reader.events == 0 => Err(json::Error::Syntax(at).into()),
+        _ => reader.finish(input),
+    }
+}
+
+impl Reader {
+    /// There are several where files were joined with `cat`.
+    fn documents(&mut self, document: &mut Document) -> Result<(), json::Error> {
+        loop {
+            match document.peek() {
+                Ok(b'[') => self.events(document, true)?,
+                Ok(_) => document.object(|key, document| match key {
+                    b"traceEvents" if document.peek()? == b'[' => self.events(document, false),
+                    _ => self.header.read(key, document),
+                })?,
+                Err(json::Error::Cut) => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// The format lets an array that is the whole file go without its closing bracket.
+    fn events(&mut self, document: &mut Document, may_stay_open: bool) -> Result<(), json::Error> {
+        document.take(b'[')?;
+        loop {
+            let next = document.record(|cursor| {
+                while cursor.take(b',')? {}
+                if cursor.take(b']')? {
+                    return Ok(false);
+                }
+                let mut event = Event::default();
+                event.scan(cursor)?;
+                self.add(&event);
+                Ok(true)
+            });
+            match next {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(json::Error::Cut) if may_stay_open => {
+                    let rest = document.take(b',').and_then(|_| document.peek());
+                    return if rest.is_ok() { Err(json::Error::Cut) } else { Ok(()) };
+                }
+                Err(json::Error::Syntax(at)) if self.malformed < MAX_MALFORMED.max(self.events) => {
+                    self.note_fault(at);
+                    document.find_next_object()?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, event: &Event) {
+        self.events += u64::from(event.phase.exists());
+        if !self.kineto.add(event, &mut self.rows) {
+            self.plain.add(event, &mut self.rows);
+        }
+    }
+
+    fn note_fault(&mut self, at: u64) {
+        self.malformed += 1;
+        self.first_fault.get_or_insert(at);
+    }
+
+    fn finish(self, input: &Input) -> Result<(Part, Option<i64>), Cause> {
+        let Self { mut rows, header, kineto, plain, .. } = self;
+        let is_kineto = kineto.has_events() || header.is_kineto;
+        let format = match () {
+            () if is_kineto => "PyTorch profiler",
+            () if plain.is_rocprof() => "rocprof JSON",
+            () => "Chrome trace JSON",
+        };
+        kineto.finish(&header, &mut rows);
+        let mut source = Source { metadata: header.metadata, ..input.source(format) };
+        plain.finish(&mut rows, &mut source)?;
+        rows.part.health.record(
+            "malformed_json",
+            Severity::Error,
+            self.malformed,
+            format!(
+                "Parts of {} are not valid JSON, first at byte {}, as when a name has a quote that \
+                 the profiler did not escape. Those events are left out.",
+                input.path.file_name().unwrap_or_default().display(),
+                self.first_fault.unwrap_or(0)
+            ),
+        );
+        // Older profilers count from 1970, and give no base.
+        let since_1970 = rows.calls.iter().next().is_some_and(|call| call.start > 10_i64.pow(18));
+        let base = header.base.or(since_1970.then_some(0));
+        Ok((rows.finish(source)?, base))
+    }
+}

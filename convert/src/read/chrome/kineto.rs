@@ -1,0 +1,151 @@
+//! The events of the PyTorch profiler, whose library is called Kineto.
+
+use foldhash::HashMap;
+use rtl_model::{Launch, Link, OpKind, TextId, UNKNOWN};
+
+use super::event::{Event, dimensions};
+use super::header::Header;
+use super::kineto_links::Links;
+use super::threads::{Threads, last_number};
+use crate::read::builder::{Builder, Op, Span};
+use crate::read::json::Value;
+
+#[derive(Clone, Copy)]
+enum Category {
+    Op(OpKind),
+    Runtime,
+    Framework,
+    Python,
+    Annotation,
+}
+
+#[derive(Default)]
+pub(super) struct Kineto {
+    threads: Threads,
+    links: Links,
+    /// `torch`, `python`, `hip` and `cuda`, once there has been an event.
+    domains: Option<[TextId; 4]>,
+    /// The `args` of framework ops, by their shapes and types as written.
+    inputs: HashMap<Box<[u8]>, TextId>,
+    scratch: Vec<u8>,
+}
+
+impl Kineto {
+    pub(super) fn has_events(&self) -> bool {
+        self.domains.is_some()
+    }
+
+    /// Says whether the event is one of Kineto's.
+    #[inline]
+    pub(super) fn add(&mut self, event: &Event, rows: &mut Builder) -> bool {
+        let is_linked = event.correlation.exists();
+        let on_device = event.device.exists() || is_linked && event.stream.exists();
+        // The capitalised names are those of PyTorch 1.
+        let category = match event.category.bare() {
+            b"python_function" => Category::Python,
+            b"cpu_op" | b"Operator" => Category::Framework,
+            b"user_annotation" => Category::Annotation,
+            b"cuda_runtime" | b"cuda_driver" => Category::Runtime,
+            b"Runtime" if is_linked => Category::Runtime,
+            b"kernel" | b"Kernel" if on_device => Category::Op(OpKind::Kernel),
+            b"gpu_memcpy" | b"Memcpy" if on_device => Category::Op(OpKind::Copy),
+            b"gpu_memset" | b"Memset" if on_device => Category::Op(OpKind::Fill),
+            // Arrows and echoes of other events, and what is not work.
+            b"ac2g" | b"async_cpu_to_gpu" | b"fwdbwd" | b"forward_backward" => return true,
+            b"gpu_user_annotation" | b"collective_comm" | b"cuda_sync" | b"cpu_instant_event" => {
+                return true;
+            }
+            b"cuda_event" | b"cuda_profiler_range" | b"external_correlation" => return true,
+            _ => return is_profiler_span(event),
+        };
+        if event.phase.bare() != b"X" {
+            return false;
+        }
+        match event.times() {
+            Some(times) => self.add_row(event, category, times, rows),
+            None => rows.unusable += 1,
+        }
+        true
+    }
+
+    #[inline]
+    fn add_row(
+        &mut self,
+        event: &Event,
+        category: Category,
+        times: (i64, i64),
+        rows: &mut Builder,
+    ) {
+        let [torch, python, hip, cuda] = *self.domains.get_or_insert_with(|| {
+            ["torch", "python", "hip", "cuda"].map(|domain| rows.part.text.intern(domain))
+        });
+        let (thread, name, (start, end)) =
+            (self.threads.of(event), rows.json_text(event.name), times);
+        let span = Span { pid: thread.pid, tid: thread.tid, start, end, name };
+        match category {
+            Category::Python => _ = rows.call(span, python, TextId::NONE),
+            Category::Framework if !event.name.bare().starts_with(b"ProfilerStep#") => {
+                let args = self.inputs(event, rows);
+                rows.call(span, torch, args);
+            }
+            Category::Framework | Category::Annotation => _ = rows.marker(span),
+            Category::Runtime => {
+                let domain = if event.name.bare().starts_with(b"cu") { cuda } else { hip };
+                let call = rows.call(span, domain, TextId::NONE);
+                if let Some(id) = event.correlation.integer() {
+                    self.links.add_call(thread, id, call, shape(event, rows));
+                }
+            }
+            Category::Op(kind) => {
+                let device = event.device.integer().or_else(|| last_number(event.pid));
+                let Some(gpu) = device.and_then(|id| id.try_into().ok()).filter(|&id| id >= 0)
+                else {
+                    return rows.unusable += 1;
+                };
+                let queue = event.stream.integer().or_else(|| last_number(event.tid));
+                rows.op(Op { gpu, queue: queue.unwrap_or(UNKNOWN), start, end, name, kind });
+                self.links.add_op(thread.scope, event.correlation.integer(), shape(event, rows));
+            }
+        }
+    }
+
+    fn inputs(&mut self, event: &Event, rows: &mut Builder) -> TextId {
+        if !event.input_dims.exists() {
+            return TextId::NONE;
+        }
+        let members =
+            [("{\"Input Dims\":", event.input_dims), (",\"Input type\":", event.input_types)];
+        self.scratch.clear();
+        members.iter().for_each(|(_, value)| self.scratch.extend(value.as_written()));
+        if let Some(&args) = self.inputs.get(self.scratch.as_slice()) {
+            return args;
+        }
+        let mut json = Vec::new();
+        for (key, value) in members.into_iter().filter(|(_, value)| Value::exists(*value)) {
+            json.extend(key.bytes());
+            value.write_compact(&mut json);
+        }
+        json.push(b'}');
+        *self.inputs.entry(self.scratch.as_slice().into()).or_insert(rows.text(&json))
+    }
+
+    pub(super) fn finish(self, header: &Header, rows: &mut Builder) {
+        self.links.finish(header, rows);
+    }
+}
+
+/// The profiler's notes of when it was recording, and of its own overhead, are on no thread.
+fn is_profiler_span(event: &Event) -> bool {
+    let pid = event.pid.bare();
+    pid.ends_with(b"Spans")
+        || pid.ends_with(b"Traces")
+        || event.name.bare() == b"Record Window End"
+        || event.name.bare().starts_with(b"Iteration Start: ")
+        || event.category.bare() == b"overhead" && pid.ends_with(b"-1")
+}
+
+/// With the grid as recorded, in whichever unit.
+fn shape(event: &Event, rows: &mut Builder) -> Link {
+    let (grid, workgroup) = (dimensions(event.grid), dimensions(event.block));
+    rows.shape(Launch { grid, workgroup, bytes: event.bytes.integer() })
+}

@@ -1,0 +1,109 @@
+//! Arrows between slices, which say what launched an op.
+
+use rtl_model::Link;
+
+use super::{Slice, Track};
+use crate::read::builder::{Builder, Chunks};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::read) enum FlowId {
+    /// Unique in the file.
+    Global(u64),
+    /// Unique in a process.
+    Correlation(i64),
+}
+
+/// What a slice became.
+#[derive(Clone, Copy)]
+pub(super) enum Row {
+    Op(u32),
+    Call(u32),
+    Marker(u32),
+    None,
+}
+
+#[derive(Default)]
+pub(in crate::read) struct Flows {
+    /// A flow, and a slice that it passes through.
+    members: Vec<(FlowId, u32)>,
+    /// A flow, and the track and time of a slice that it passes through.
+    points: Vec<(FlowId, u32, i64)>,
+}
+
+/// Some writers cut the times of arrows down to whole microseconds.
+const POINT_SLACK_NS: i64 = 999;
+/// How many slices may lie between a point and the start of the one around it.
+const MAX_SLICES_BACK: usize = 64;
+
+impl Flows {
+    pub(in crate::read) fn join(&mut self, flow: FlowId, slice: usize) {
+        self.members.push((flow, slice as u32));
+    }
+
+    pub(in crate::read) fn pass(&mut self, flow: FlowId, track: u32, time: i64) {
+        self.points.push((flow, track, time));
+    }
+
+    /// Gives each op the call in its flow, or else the marker.
+    pub(super) fn link(
+        mut self,
+        slices: &Chunks<Slice>,
+        tracks: &[Track],
+        made: &[Row],
+        rows: &mut Builder,
+    ) {
+        self.bind_points(slices, rows);
+        let key = |&(flow, slice): &(FlowId, u32)| {
+            let process = || tracks[slices[slice as usize].track as usize].pid;
+            (flow, matches!(flow, FlowId::Correlation(_)).then(process))
+        };
+        self.members.sort_by_key(|member| (key(member), slices[member.1 as usize].start));
+        for flow in self.members.chunk_by(|a, b| key(a) == key(b)) {
+            let in_order = || flow.iter().map(|&(_, slice)| made[slice as usize]);
+            // An op may seem to start before its launch. And an id may be used again later.
+            let mut source = in_order().find(|row| matches!(row, Row::Call(_) | Row::Marker(_)));
+            for row in in_order() {
+                match (row, source) {
+                    (Row::Call(_) | Row::Marker(_), _) => source = Some(row),
+                    (Row::Op(op), Some(Row::Call(call))) => {
+                        rows.ops[op as usize].call = Link::to(call as usize)
+                    }
+                    (Row::Op(op), Some(Row::Marker(marker))) => {
+                        rows.ops[op as usize].marker = Link::to(marker as usize);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn bind_points(&mut self, slices: &Chunks<Slice>, rows: &Builder) {
+        if self.points.is_empty() {
+            return;
+        }
+        let mut order: Vec<_> = slices
+            .iter()
+            .zip(0_u32..)
+            .map(|(slice, place)| (slice.track, slice.start, place))
+            .collect();
+        order.sort_unstable();
+        for &(flow, track, time) in &self.points {
+            let latest = time.saturating_add(if time % 1000 == 0 { POINT_SLACK_NS } else { 0 });
+            let begun =
+                &order[..order.partition_point(|&(on, start, _)| (on, start) <= (track, latest))];
+            let nearby =
+                begun.iter().rev().take(MAX_SLICES_BACK).take_while(|&&(on, ..)| on == track);
+            let around = nearby
+                .map(|&(.., place)| place)
+                .filter(|&place| slices[place as usize].end >= time);
+            let fit = |&place: &u32| {
+                let slice = &slices[place as usize];
+                let launches = ["Launch", "Memcpy", "Memset"]
+                    .iter()
+                    .any(|verb| rows.str(slice.name).contains(verb));
+                (!launches, slice.start.abs_diff(time))
+            };
+            self.members.extend(around.min_by_key(fit).map(|slice| (flow, slice)));
+        }
+    }
+}
