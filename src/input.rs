@@ -90,7 +90,10 @@ fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {
 
 /// The files that `analysis` was read from, which no output may replace.
 pub(crate) fn source_paths(analysis: &Analysis) -> impl Iterator<Item = &Path> {
-    analysis.trace().sources.iter().map(|source| source.path.as_path())
+    let sources = analysis.trace().sources.iter();
+    let files = sources.flat_map(|source| source.companions.iter().chain([&source.path]));
+    // A member of an archive lies under the archive's path.
+    files.map(|file| file.ancestors().find(|path| path.is_file()).unwrap_or(file))
 }
 
 /// Reads a file that a person saved: UTF-8 or UTF-16, with or without a byte-order mark.

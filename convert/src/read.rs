@@ -6,13 +6,18 @@ mod archive;
 mod builder;
 mod chrome;
 mod discover;
+mod duplicates;
 mod error;
 mod input;
 mod json;
 mod limits;
 mod meter;
+mod passes;
+mod rocprof;
 mod row_index;
 mod rpd;
+mod runs;
+mod sheet;
 mod sniff;
 mod stream;
 mod timeline;
@@ -29,7 +34,7 @@ pub use error::{ReadError, ReadErrors};
 use input::Input;
 
 /// The first that recognises a file reads it.
-const FORMATS: &[Format] = &[rpd::FORMAT, chrome::FORMAT];
+const FORMATS: &[Format] = &[rpd::FORMAT, chrome::FORMAT, rocprof::tables::FORMAT];
 
 struct Format {
     /// For the message that lists what can be read.
@@ -58,6 +63,7 @@ pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadError
     let (found, mut failures) = discover::files(paths);
     let mut health = Health::default();
     let sniffed = sniff::all(found, progress, &mut health);
+    let recognised: Vec<_> = sniffed.inputs.iter().map(|(_, input)| input.path.clone()).collect();
     let mut parts = Vec::new();
     for result in read_files(&sniffed.files, sniffed.inputs, sniffed.failures) {
         match result {
@@ -65,7 +71,10 @@ pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadError
             Err(failure) => failures.push(failure),
         }
     }
-    failures.extend(folders_without_traces(paths, &sniffed.files, &parts, &failures));
+    failures.extend(folders_without_traces(paths, &sniffed.files, &recognised, &failures));
+    set_aside_unanalysable(&mut failures, !parts.is_empty(), &mut health);
+    let mut parts = passes::join(duplicates::pass_over(parts, &mut health));
+    runs::keep_apart(&mut parts, &mut health);
     let Some(first) = parts.first().map(|part| part.source.path.clone()) else {
         return Err(ReadErrors::new(failures));
     };
@@ -114,13 +123,41 @@ fn each(
     inputs.into_par_iter().map(read).collect()
 }
 
+/// Statistics and the like are no loss beside a trace. With no trace, one of each kind says why.
+fn set_aside_unanalysable(failures: &mut Vec<ReadError>, has_trace: bool, health: &mut Health) {
+    let mut kinds = Vec::new();
+    let aside = failures.extract_if(.., |failure| {
+        let Some(kind) = failure.unanalysable() else { return false };
+        let is_repeated = kinds.contains(&kind);
+        kinds.push(kind);
+        has_trace || is_repeated
+    });
+    let paths: Vec<_> = aside.map(|failure| failure.path().display().to_string()).collect();
+    let detail = format!(
+        "A profiler's files that hold no trace, such as its own statistics, were passed over: {}.",
+        listed(&paths, ", ")
+    );
+    health.record("file_passed_over", Severity::Info, paths.len() as u64, detail);
+}
+
+/// The first few of `items`.
+fn listed(items: &[String], separator: &str) -> String {
+    const SHOWN: usize = 4;
+    match items.split_at_checked(SHOWN) {
+        Some((shown, rest @ [_, ..])) => {
+            format!("{} and {} more", shown.join(separator), rest.len())
+        }
+        _ => items.join(separator),
+    }
+}
+
 fn folders_without_traces(
     paths: &[PathBuf],
     found: &[Found],
-    parts: &[Part],
+    recognised: &[PathBuf],
     failures: &[ReadError],
 ) -> Vec<ReadError> {
-    let read = parts.iter().map(|part| part.source.path.as_path());
+    let read = recognised.iter().map(PathBuf::as_path);
     let outcomes: Vec<_> = read.chain(failures.iter().map(ReadError::path)).collect();
     let gave_nothing = |folder: &&PathBuf| {
         let mut within = found.iter().filter(|file| file.is_within(folder));

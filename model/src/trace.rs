@@ -54,6 +54,8 @@ impl Trace {
 #[derive(Clone, Default)]
 pub struct Source {
     pub path: PathBuf,
+    /// The other files that were read with it, or passed over in its favour.
+    pub companions: Vec<PathBuf>,
     /// For people: "RPD schema 2", say.
     pub format: String,
     /// Its size as stored.

@@ -24,6 +24,10 @@ impl ReadError {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    pub(super) fn unanalysable(&self) -> Option<&'static str> {
+        if let Cause::Unanalysable(what) = self.cause { Some(what) } else { None }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +56,9 @@ pub(super) enum Cause {
     Unpack(io::Error),
     #[error("the file is cut short, and no GPU op can be read from what is left")]
     NothingLeft,
+    /// A file that rtl knows but cannot analyse: what it is, and what to do instead.
+    #[error("{0}")]
+    Unanalysable(&'static str),
     /// What a format's reader found wrong, worded to follow the file's name.
     #[error("{0}")]
     Invalid(String),

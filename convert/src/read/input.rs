@@ -102,6 +102,11 @@ impl<'run> Input<'run> {
             Some(_) => Cause::ForeignDatabase,
             None if sqlite::MAGIC.starts_with(&self.head) => sqlite::Error::Cut.into(),
             None if starts(0, b"version https://git-lfs") => Cause::LfsPointer,
+            // These have no signature.
+            None if self.path.extension().is_some_and(|end| end == "att") => Cause::Unanalysable(
+                "it is a raw thread trace; record with `rocprofv3 --att` and the trace decoder \
+                 installed, and give the `ui_output_*` folder that it writes to `rtl att`",
+            ),
             None => match PACKED.iter().find(|(at, signature, _)| starts(*at, signature)) {
                 Some((.., what)) => Cause::Packed(what),
                 None => Cause::Foreign,

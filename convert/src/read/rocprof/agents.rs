@@ -1,0 +1,102 @@
+//! Descriptions of GPUs, under the keys that all formats share.
+
+use rtl_model::Device;
+
+use crate::read::sheet::key;
+
+/// A row that describes a device: names as the file spells them, and values.
+#[derive(Clone, Default)]
+pub(super) struct Description(pub(super) Vec<(String, String)>);
+
+/// Each shared key, and its names in `agent_info.csv` and rocpd, then in `sysinfo.csv`.
+const SHARED: [(&str, &[&str]); 8] = [
+    ("cu_count", &["cucount", "cupergpu", "numcu"]),
+    ("xcd_count", &["numxcc", "numxcd"]),
+    ("shader_engines", &["numshaderbanks", "sepergpu", "numse"]),
+    ("max_clock_mhz", &["maxengineclkfcompute", "maxsclk", "sclk"]),
+    ("wave_size", &["wavefrontsize", "wavesize"]),
+    ("max_waves_per_cu", &["maxwavespercu"]),
+    ("simd_per_cu", &["simdpercu", "numsimd"]),
+    ("compute_partition", &["computepartition"]),
+];
+
+/// What else is kept. The rest is of the host, or private, such as the command line.
+const OWN: [&str; 19] = [
+    "device_id",
+    "gfx_target_version",
+    "gpu_chip_id",
+    "gpu_l1",
+    "gpu_l2",
+    "gpu_series",
+    "hbm_bw",
+    "lds_banks_per_cu",
+    "max_mclk",
+    "max_waves_per_simd",
+    "memory_partition",
+    "num_hbm_channels",
+    "pipes_per_gpu",
+    "sqc_per_gpu",
+    "total_l2_chan",
+    "workgroup_max_size",
+    "cur_sclk",
+    "cur_mclk",
+    "rocm_version",
+];
+
+impl Description {
+    /// The first of `keys` that has a value. Zero stands for unknown in these files.
+    pub(super) fn get(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().find_map(|wanted| {
+            let value = self.raw(wanted)?;
+            (!["", "0", "NA", "N/A", "None"].contains(&value)).then_some(value)
+        })
+    }
+
+    pub(super) fn raw(&self, wanted: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| key(name) == wanted).map(|(_, value)| value.trim())
+    }
+
+    pub(super) fn is_gpu(&self) -> bool {
+        self.get(&["agenttype"]).is_some_and(|kind| kind.eq_ignore_ascii_case("GPU"))
+    }
+
+    /// Tells the device from the others of its host. Partitions share a PCI address, not a node.
+    pub(super) fn address(&self) -> Option<String> {
+        let [domain, location, node] = ["domain", "locationid", "nodeid"].map(|key| self.raw(key));
+        Some(format!("{}:{}:{}", domain?, location?, node?))
+    }
+
+    pub(super) fn device(&self, source_id: i32) -> Device {
+        let text = |keys| self.get(keys).map(String::from);
+        Device {
+            source_id,
+            host: text(&["hostname"]),
+            model: text(&["productname", "gpumodel"]),
+            arch: text(&["gpuarch", "gpusoc", "name"]),
+            properties: self.properties(),
+            ..Device::default()
+        }
+    }
+
+    fn properties(&self) -> Vec<(String, String)> {
+        let shared = SHARED.iter().map(|(name, keys)| (*name, self.get(keys).map(String::from)));
+        let number = |keys| self.get(keys)?.parse::<u64>().ok();
+        let simds_of_cus = || number(SHARED[0].1)?.checked_mul(number(SHARED[6].1)?);
+        let lds_bytes = number(&["ldssizeinkb"]).and_then(|size| size.checked_mul(1024));
+        let derived = [
+            ("simd_count", number(&["simdcount"]).or_else(simds_of_cus)),
+            ("lds_bytes", lds_bytes),
+        ];
+        let derived = derived.map(|(name, value)| (name, value.map(|value| value.to_string())));
+        let own = OWN.map(|name| (name, self.get(&[&key(name)]).map(String::from)));
+        let all = shared.chain(derived).chain(own);
+        all.filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+
+    /// Of a row of `roofline.csv`.
+    pub(super) fn ceilings(&self) -> impl Iterator<Item = (String, String)> {
+        let measured =
+            self.0.iter().filter(|(name, value)| key(name) != "device" && !value.is_empty());
+        measured.map(|(name, value)| (format!("roofline.{name}"), value.clone()))
+    }
+}

@@ -1,0 +1,138 @@
+//! The profilers' CSV files. Each is read on its own, and then those of one process are joined.
+
+mod groups;
+mod kinds;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rtl_model::{Device, Part, Silent, Source};
+
+use super::agents::Description;
+use super::recording::Recording;
+use crate::read::discover::Found;
+use crate::read::sheet::Layout;
+use crate::read::{Cause, Format, Input, ReadError, passes};
+use groups::Group;
+use kinds::Kind;
+
+pub(in crate::read) const FORMAT: Format = Format {
+    name: "CSV of rocprof and rocprof-compute",
+    recognises: |input| Layout::find(&input.head, Kind::of).is_some(),
+    read,
+};
+
+const ONLY_A_DESCRIPTION: &str =
+    "it only describes the GPUs; give the folder that also holds the trace or the counters";
+
+/// One file.
+struct Table {
+    source: Source,
+    kind: Kind,
+    recording: Recording,
+    /// The rows of a table that describes devices.
+    descriptions: Vec<Description>,
+}
+
+impl Table {
+    fn folder(&self) -> &Path {
+        self.source.path.parent().unwrap_or(Path::new(""))
+    }
+
+    fn name(&self) -> String {
+        self.source.path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+    }
+}
+
+fn read(inputs: Vec<Input>) -> Vec<Result<Part, ReadError>> {
+    let read =
+        |input: Input| rows::read(&input).map_err(|cause| ReadError::new(&input.path, cause));
+    let (mut results, mut tables) = (Vec::new(), Vec::new());
+    for table in inputs.into_par_iter().map(read).collect::<Vec<_>>() {
+        match table {
+            Ok(table) => tables.push(table),
+            Err(error) => results.push(Err(error)),
+        }
+    }
+    let (mut descriptions, tables): (Vec<_>, Vec<_>) =
+        tables.into_iter().partition(|table| table.kind.describes_devices());
+    let given = descriptions.len();
+    let groups = groups::of(tables, &descriptions);
+    for path in groups.iter().flat_map(Group::usual_descriptions) {
+        if !descriptions.iter().any(|table| table.source.path == path) {
+            descriptions.extend(description_at(&path));
+        }
+    }
+    let unused = descriptions[..given]
+        .iter()
+        .filter(|table| !groups.iter().any(|group| group.is_described_by(table)));
+    let unused = unused
+        .map(|table| ReadError::new(&table.source.path, Cause::Unanalysable(ONLY_A_DESCRIPTION)));
+    results.extend(unused.map(Err));
+    results.par_extend(groups.into_par_iter().map(|group| Ok(part_of(group, &descriptions))));
+    results
+}
+
+/// A table that was named alone still gets the description beside it.
+fn description_at(path: &Path) -> Option<Table> {
+    let file = path.metadata().ok().filter(|file| file.is_file())?;
+    let input = Input::open(&Found::at(path, file.len(), false), &Silent).ok()?;
+    rows::read(&input).ok().filter(|table| table.kind.describes_devices())
+}
+
+fn part_of(group: Group, descriptions: &[Table]) -> Part {
+    let described: Vec<_> =
+        descriptions.iter().filter(|table| group.is_described_by(table)).collect();
+    let files = || group.tables.iter().chain(described.iter().copied()).map(|table| &table.source);
+    let mut source = group.tables[0].source.clone();
+    source.bytes = files().map(|file| file.bytes).sum();
+    source.companions = files().skip(1).map(|file| file.path.clone()).collect();
+    let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
+    source.metadata.extend(source.companions.iter().map(|path| ("read_with".into(), name(path))));
+
+    let mut recordings = group.tables.into_iter().map(|table| table.recording);
+    let mut first = recordings.next().unwrap_or_default();
+    let mut part = if group.are_passes {
+        source.format = "rocprof-compute CSV".into();
+        let mut part = first.into_part(source);
+        recordings.for_each(|pass| passes::add(&mut part, pass.into_part(Source::default())));
+        part
+    } else {
+        recordings.for_each(|table| first.absorb(table));
+        first.into_part(source)
+    };
+    for table in described {
+        part.health.merge(&table.recording.health);
+        part.devices.iter_mut().for_each(|device| describe(device, table));
+    }
+    part
+}
+
+fn describe(device: &mut Device, table: &Table) {
+    let rows = &table.descriptions;
+    let id = device.source_id.to_string();
+    let with_id = |key| rows.iter().find(|row| row.raw(key) == Some(&id));
+    let row = match table.kind {
+        Kind::Agents => {
+            // `--agent-index` counts all agents, or only the GPUs.
+            let mut named = ["logicalnodeid", "nodeid"].into_iter().filter_map(with_id);
+            let nth_gpu = || rows.iter().filter(|row| row.is_gpu()).nth(device.source_id as usize);
+            named.find(|row| row.is_gpu()).or_else(nth_gpu)
+        }
+        // Its rows count GPUs only, where the dispatches may count all agents.
+        Kind::Roofline => with_id("device").or(rows.first()),
+        _ => rows.first(),
+    };
+    let Some(row) = row else { return };
+    if table.kind == Kind::Roofline {
+        return device.properties.extend(row.ceilings());
+    }
+    // The files do not name their host. But no two hosts share a hive, or a default output folder.
+    let host =
+        row.get(&["hiveid"]).map_or_else(|| table.folder().display().to_string(), String::from);
+    let identity = row.address().map(|address| format!("{host} {address}"));
+    let mut described = Device { identity, pid: device.pid, ..row.device(device.source_id) };
+    described.properties.append(&mut device.properties);
+    *device = described;
+}

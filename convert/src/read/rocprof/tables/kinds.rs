@@ -1,0 +1,72 @@
+//! Tells the profilers' tables apart by their headers.
+
+use crate::read::rocprof::dispatches::{END, GPU, GRID, NAME, START};
+use crate::read::sheet::Header;
+
+/// In the order in which a process's tables are joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    /// Perhaps with a column for each counter.
+    Dispatches,
+    /// A row for each dispatch and counter.
+    Counters,
+    Regions,
+    Copies,
+    Agents,
+    System,
+    Roofline,
+    /// What it is, and what to do instead.
+    Unanalysable(&'static str),
+}
+
+const STATISTICS: &str = "it holds only a profiler's statistics, not the ops behind them; give the \
+    trace that was written with it (`*_kernel_trace.csv`, `*_results.db` or `results.csv`), or \
+    record again with `rocprofv3 --kernel-trace`";
+const PC_SAMPLES: &str = "it holds PC samples, which rtl does not analyse; open them with \
+    rocprof-compute, or record again with `rocprofv3 --kernel-trace`";
+const STREAMED_COUNTERS: &str = "it holds streamed (SPM) counters, which rtl does not analyse; \
+    record again with `rocprofv3 --pmc`";
+const THREAD_TRACE: &str = "it holds the statistics of a thread trace; open it with `rtl att`";
+const SIDE_EVENTS: &str = "it holds allocations or other runtime events, but no GPU ops; give the \
+    folder that also holds `*_kernel_trace.csv`";
+const DISPATCH_LIST: &str =
+    "it only lists dispatches, with no times or counters; give the folder around it";
+
+impl Kind {
+    pub(super) fn of(header: &Header) -> Option<Self> {
+        let all = |keys: &[&str]| keys.iter().all(|key| header.has(&[key]));
+        let (named, timed) = (header.has(NAME), header.has(START) && header.has(END));
+        Some(match () {
+            () if all(&["countername", "timestamp"]) => Self::Unanalysable(STREAMED_COUNTERS),
+            () if named && all(&["countername", "countervalue"]) => Self::Counters,
+            () if named && (timed || header.has(GPU) && header.has(GRID)) => Self::Dispatches,
+            () if timed && all(&["direction"]) => Self::Copies,
+            () if timed && all(&["function"]) => Self::Regions,
+            () if all(&["agenttype", "nodeid"]) => Self::Agents,
+            () if all(&["workloadname"]) && header.has(&["gpuarch", "gpusoc"]) => Self::System,
+            () if all(&["device", "hbmbw"]) => Self::Roofline,
+            () if all(&["name", "calls"]) && header.has(&["totaldurationns", "durationnsec"]) => {
+                Self::Unanalysable(STATISTICS)
+            }
+            () if named && all(&["count", "sumns"]) => Self::Unanalysable(STATISTICS),
+            () if all(&["sampletimestamp", "instruction"]) => Self::Unanalysable(PC_SAMPLES),
+            () if all(&["instruction", "hitcount", "latency"]) => Self::Unanalysable(THREAD_TRACE),
+            () if timed && all(&["kind", "agentid"]) => Self::Unanalysable(SIDE_EVENTS),
+            () if named && header.has(GPU) => Self::Unanalysable(DISPATCH_LIST),
+            () => return None,
+        })
+    }
+
+    pub(super) fn describes_devices(self) -> bool {
+        matches!(self, Self::Agents | Self::System | Self::Roofline)
+    }
+
+    pub(super) fn format(self, header: &Header) -> &'static str {
+        match self {
+            Self::Dispatches | Self::Counters if header.has(&["index"]) => "rocprof CSV",
+            Self::Counters if header.has(&["gpuid"]) => "rocprof-compute CSV",
+            Self::Dispatches if !header.has(&["agentid", "kind"]) => "rocprofv2 CSV",
+            _ => "rocprofv3 CSV",
+        }
+    }
+}
