@@ -47,6 +47,7 @@ pub(crate) struct Cache {
     pub(crate) health: OnceLock<Vec<HealthRow>>,
     pub(crate) overview: OnceLock<Overview>,
     pub(crate) source_tables: OnceLock<Vec<crate::SourceTable>>,
+    pub(crate) telemetry: OnceLock<Vec<crate::TelemetrySlice>>,
     pub(crate) host_calls: OnceLock<HostCalls>,
     pub(crate) idle: OnceLock<crate::idle::Idle>,
     pub(crate) largest_gaps: OnceLock<Vec<crate::LargeGap>>,

@@ -70,6 +70,10 @@ impl Selection {
             && !steady
     }
 
+    fn is_by_step(&self) -> bool {
+        self.steps.is_some() || !self.phases.is_empty() || self.steady
+    }
+
     fn describe(&self, window: &Range<i64>, whole: &Range<i64>) -> String {
         let offset = |time: i64| units::exact_duration(time.saturating_sub(whole.start));
         let gpus: Vec<_> = self.gpus.iter().map(i64::to_string).collect();
@@ -96,7 +100,10 @@ impl Analysis {
         if window.is_empty() {
             return Err(SelectionError::Backwards);
         }
-        let description = selection.describe(&window, &whole);
+        let mut description = selection.describe(&window, &whole);
+        if selection.is_by_step() && self.steps().iter().any(|step| step.method == "inferred") {
+            description.push_str(" (steps and phases are inferred)");
+        }
         let keep = Filter::new(self, selection, window.clone())?.ops();
         if !keep.contains(&true) {
             return Err(SelectionError::Empty {
@@ -118,10 +125,7 @@ impl Analysis {
         let clip = if selection.whole_ops { i64::MIN..i64::MAX } else { window.clone() };
         let (mut narrowing, stretches) = narrow(trace, &keep, &clip);
         (narrowing.description, narrowing.origin) = (Some(description), Some(self.origin()));
-        let by_time_alone = selection.steps.is_none()
-            && selection.marker.is_none()
-            && selection.phases.is_empty()
-            && !selection.steady;
+        let by_time_alone = !selection.is_by_step() && selection.marker.is_none();
         let stretches = if by_time_alone { vec![window] } else { stretches };
         let mut narrowed =
             trace.subset(host_rows(trace, selection, &stretches, keep.clone(), clip));

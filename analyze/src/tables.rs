@@ -36,6 +36,7 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::category_stats),
             Table::of(Analysis::gpu_time),
             Table::of(Analysis::utilization),
+            Table::of(Analysis::telemetry),
             Table::of(Analysis::phase_stats),
             Table::of(Analysis::phase_kernels),
             Table::of(Analysis::phase_categories),

@@ -26,6 +26,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     gpus(&mut document, &analysis);
     metadata(&mut document, &analysis);
     sections::health(&mut document, &analysis);
+    if args.format == Format::Csv {
+        crate::messages::selection(&analysis);
+    }
     Ok(document.print(args.format)?)
 }
 

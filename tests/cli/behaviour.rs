@@ -76,6 +76,59 @@ fn a_trace_with_no_ops_warns_and_suggests_why() {
 }
 
 #[test]
+fn every_command_applies_the_selection_and_states_it() {
+    let sandbox = Sandbox::new();
+    let mut rpd = Rpd::create(sandbox.path("t.db"), Dialect::Rpd3);
+    rpd.kernel("on_zero", 0, 10, 30).on(1, 0).kernel("on_one", 0, 10, 30);
+    drop(rpd);
+    let commands: [&[&str]; 6] = [
+        &["summary"],
+        &["summary", "--format", "csv"],
+        &["phases"],
+        &["info"],
+        &["report", "-o", "-"],
+        &["sql", "-c", "SELECT name FROM ops"],
+    ];
+    for command in commands {
+        let outcome = sandbox.rtl(&[command, &["t.db", "--gpu", "1", "--to", "5ns"]].concat());
+        assert!(
+            format!("{}{}", outcome.stdout, outcome.stderr).contains("GPU 1; to 5 ns"),
+            "{command:?}"
+        );
+        assert!(!outcome.success().contains("on_zero"), "{command:?}");
+    }
+    assert!(
+        sandbox.rtl(&["summary", "t.db", "--from", "1s"]).failure(1).contains("no op is selected")
+    );
+    assert!(sandbox.rtl(&["summary", "t.db", "--from", "soon"]).failure(2).contains("200ms"));
+}
+
+#[test]
+fn the_query_of_every_finding_shows_rows() {
+    let sandbox = Sandbox::new();
+    let mut rpd = Rpd::create(sandbox.path("t.db"), Dialect::Rpd2);
+    for start in (0..5).map(|round| round * 1000) {
+        for gpu in 0..2 {
+            let arrival = start + 300 + 200 * gpu;
+            rpd.on(gpu, 0).kernel("it's_a_gemm", start, start + 10, arrival);
+            rpd.kernel("ncclDevKernel_Generic", start + 1, arrival, start + 600);
+            rpd.op("", "CopyDeviceToHost", None, start + 600, start + 700);
+        }
+    }
+    drop(rpd);
+    let summary = sandbox.json(&["summary", "t.db"]);
+    let findings = summary["findings"].as_array().unwrap();
+    assert_eq!(findings.len(), 5);
+    for finding in findings {
+        assert_ne!(
+            sandbox.query(&["t.db"], finding["query"].as_str().unwrap()),
+            json!([]),
+            "{finding}"
+        );
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::new();
     let mut rpd = Rpd::create(sandbox.path("t.db"), Dialect::Lite);

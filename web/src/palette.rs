@@ -41,6 +41,11 @@ impl Palette {
         }
     }
 
+    /// For things with no colour of their own, such as GPUs.
+    pub(crate) fn nth(place: usize) -> Colour {
+        Colour(CATEGORIES.iter().chain(&SPARES).cycle().nth(place).unwrap_or(&Colour::NEUTRAL.0))
+    }
+
     pub(crate) fn category(&self, category: &str) -> Colour {
         self.categories.get(category).copied().unwrap_or(Colour::NEUTRAL)
     }

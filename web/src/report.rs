@@ -2,15 +2,21 @@
 //! [`SECTIONS`].
 
 mod about;
+mod batches;
 mod calls;
 mod categories;
 mod copies;
+mod findings;
 mod headline;
 mod health;
+mod idle;
 mod kernels;
 mod phase_lane;
 mod phases;
+mod ranks;
 mod summary;
+mod telemetry;
+mod typical;
 mod utilization;
 
 use std::cmp::Reverse;
@@ -31,8 +37,13 @@ type Built = Result<Option<Section>, Error>;
 /// In the order of the page.
 const SECTIONS: &[fn(&Run<'_>) -> Built] = &[
     summary::section,
+    findings::section,
     phases::section,
+    typical::section,
     utilization::section,
+    telemetry::section,
+    idle::section,
+    ranks::section,
     categories::section,
     kernels::section,
     calls::section,

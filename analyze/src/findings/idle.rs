@@ -59,15 +59,21 @@ fn finding(analysis: &Analysis, scale: Scale, total: &IdleTotal) -> Option<Findi
     let alike = |gap: &&crate::LargeGap| {
         gap.cause == total.cause && (gap.graph == Some("inside")) == inside
     };
-    let longest = analysis.largest_gaps().iter().find(alike).map(|gap| {
-        let call = gap
-            .host_call
-            .as_ref()
-            .zip(gap.host_call_ns)
-            .filter(|&(_, ns)| ns * 2 >= gap.duration_ns);
-        let host = call.map(|(call, _)| format!(", with the host in {call}")).unwrap_or_default();
-        format!(" The longest is {}, before {}{host}.", duration(gap.duration_ns), gap.next_op)
-    });
+    let longest = analysis
+        .largest_gaps()
+        .iter()
+        .filter(|gap| !gap.waits_for_requests)
+        .find(alike)
+        .map(|gap| {
+            let call = gap
+                .host_call
+                .as_ref()
+                .zip(gap.host_call_ns)
+                .filter(|&(_, ns)| ns * 2 >= gap.duration_ns);
+            let host =
+                call.map(|(call, _)| format!(", with the host in {call}")).unwrap_or_default();
+            format!(" The longest is {}, before {}{host}.", duration(gap.duration_ns), gap.next_op)
+        });
     let gaps = units::counted(total.gaps, "gap");
     let table = if longest.is_some() { "largest_gaps" } else { "idle_causes" };
     Some(Finding {

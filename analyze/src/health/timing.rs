@@ -22,6 +22,13 @@ pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_causality(&analysis.trace, health);
     check_overlap_of_gpus(analysis.gpu_time(), health);
     check_markers(analysis, health);
+    health.record(
+        "barriers_count_as_busy",
+        Severity::Info,
+        analysis.trace.ops.kind.iter().filter(|&&kind| kind == OpKind::Barrier).count() as u64,
+        "The tracer recorded barrier packets. They only wait, but like every op they count as busy \
+         time, and as compute. Category `barrier` shows how much.",
+    );
 }
 
 fn check_durations(analysis: &Analysis, health: &mut Health) {

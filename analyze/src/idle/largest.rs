@@ -28,13 +28,15 @@ table! {
         /// The id of the op after it.
         next_op_id: i64,
         /// The innermost call that filled at least half of the gap, on the thread that launched the
-        /// next op; or else the one that filled most.
+        /// next op; or else the one that filled most, if that is a tenth.
         host_call: Option<String>,
         /// That call's id.
         host_call_id: Option<i64>,
         /// How much of the gap that call filled. The rest went to other calls, or to host code that
         /// the trace does not show.
         host_call_ns: Option<i64>,
+        /// Whether the engine was waiting for requests. See `steps.wait_ns`.
+        waits_for_requests: bool,
     }
 }
 
@@ -61,10 +63,17 @@ impl Analysis {
                         .map(str::to_owned),
                     host_call_id: behind.map(|(_, call)| trace.calls.id[call]),
                     host_call_ns: behind.map(|(overlap, _)| overlap),
+                    waits_for_requests: self.is_wait_for_requests(gap),
                 },
             );
             rows.collect()
         })
+    }
+
+    fn is_wait_for_requests(&self, gap: Gap) -> bool {
+        let steps = self.steps_on(self.trace.gpus[self.trace.gpu_of(gap.next)].number);
+        let before = steps[..steps.partition_point(|step| step.start_ns < gap.end)].last();
+        before.is_some_and(|step| step.end_ns <= gap.start && step.wait_ns > Some(0))
     }
 
     /// For each gap, the overlap and row of the call that filled most of it.
@@ -92,7 +101,7 @@ impl Analysis {
                 let beats = |(best, other): (i64, usize)| {
                     (overlap.min(enough), start) > (best.min(enough), calls.start[other])
                 };
-                if overlap > 0 && behind[place].is_none_or(beats) {
+                if overlap > (gap_end - gap_start) / 10 && behind[place].is_none_or(beats) {
                     behind[place] = Some((overlap, call));
                 }
             }

@@ -63,7 +63,7 @@ pub(crate) struct SlowSteps {
 type Pair<'a> = (&'a Step, &'a Step);
 
 fn time(step: &Step) -> i64 {
-    step.period_ns.map_or(step.duration_ns, |period| period - step.wait_ns.unwrap_or(0))
+    step.cost_ns().unwrap_or(step.duration_ns)
 }
 
 fn excess((step, typical): Pair) -> i64 {

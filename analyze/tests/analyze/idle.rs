@@ -47,6 +47,23 @@ fn a_host_that_dawdles_after_a_synchronisation_is_late() {
 }
 
 #[test]
+fn waiting_for_requests_is_no_finding() {
+    let mut recording = Recording::new();
+    for step in 0..20 {
+        let start = step * 1000 * US + if step < 10 { 0 } else { 500_000 * US };
+        recording.marker(if step == 10 { "prefill" } else { "decode" }, start, start + US);
+        recording.kernel("a", start, start + 2 * US, start + 999 * US);
+    }
+    let analysis = recording.analyse();
+    assert_eq!(causes(&analysis), [("late_host", None, 500_057)]);
+    assert!(
+        analysis.largest_gaps()[0].waits_for_requests
+            && !analysis.largest_gaps()[1].waits_for_requests
+    );
+    assert!(analysis.findings().iter().all(|finding| finding.code != "late_host"));
+}
+
+#[test]
 fn gaps_inside_and_between_graph_replays_stay_apart() {
     let mut recording = Recording::new();
     for replay in 0..3 {

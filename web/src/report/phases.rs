@@ -3,6 +3,7 @@ use std::cmp::Reverse;
 use askama::Template;
 use rtl_analyze::{PhaseStat, Step, units};
 
+use super::batches::{Batches, rounded};
 use super::{Built, Run};
 use crate::chart::{Axis, Chart, Mark, Series, Unit};
 use crate::page::Section;
@@ -23,6 +24,7 @@ struct Phases<'a> {
     inferred: bool,
     table: Table<'a, PhaseStat>,
     step_times: Option<StepTimes>,
+    batches: Option<Batches<'a>>,
     cards: Vec<Card>,
 }
 
@@ -58,6 +60,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         inferred: used("inferred"),
         table: table(run),
         step_times: step_times(run, &largest),
+        batches: Batches::of(run),
         cards: largest.iter().map(|stat| card(run, stat)).collect(),
     };
     Ok(Some(Section::new("phases", "Phases", &phases)))
@@ -80,6 +83,11 @@ fn table<'a>(run: &'a Run<'_>) -> Table<'a, PhaseStat> {
         })
         .column("Median step", |stat| Cell::statistic(stat.median_step_ns))
         .column("p99 step", |stat| Cell::statistic(stat.p99_step_ns))
+        .column("Median period", |stat| Cell::statistic(stat.median_period_ns))
+        .column("Tokens/s", |stat| rounded(stat.tokens_per_second))
+        .column("Waiting for requests", |stat| {
+            Cell::statistic(stat.wait_ns.filter(|&ns| ns > 0).map(|ns| ns as f64))
+        })
         .column("Ops", |stat| Cell::count(stat.ops))
         .column("Found by", |stat| Cell::text(stat.method.as_deref()))
 }

@@ -14,6 +14,7 @@ const MAX_ALERTS: usize = 3;
 #[template(path = "report/summary.html")]
 struct Summary {
     subject: Vec<String>,
+    selection: Option<String>,
     headline: Headline,
     /// The severity and detail of the gravest findings.
     alerts: Vec<(&'static str, String)>,
@@ -27,6 +28,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         run.analysis.health().iter().filter(|finding| finding.severity != "info").take(MAX_ALERTS);
     let summary = Summary {
         subject: subject(run),
+        selection: run.analysis.selection().map(label),
         headline: Headline::of(run.analysis),
         alerts: grave
             .map(|finding| {
