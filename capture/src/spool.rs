@@ -38,6 +38,8 @@ struct Chunks {
     search_from: u64,
     /// Partly filled by threads that have ended.
     spare: Vec<Chunk>,
+    /// What a new chunk is written with.
+    zeros: Vec<u8>,
 }
 
 /// An open chunk, which only its holder writes to.
@@ -145,7 +147,8 @@ impl Spool {
             self.stop(Stop::SizeLimit, &"its size limit is reached");
             return None;
         }
-        match self.file.open().and_then(|file| map_new_chunk(&file, offset)) {
+        chunks.zeros.resize(CHUNK_BYTES, 0);
+        match self.file.open().and_then(|file| map_new_chunk(&file, offset, &chunks.zeros)) {
             Ok(memory) => {
                 chunks.in_file += 1;
                 self.header.word(header::CHUNKS).store(chunks.in_file, Relaxed);
@@ -172,8 +175,8 @@ impl Spool {
 }
 
 /// Writing the zeros reserves the space, on any file system, while failure is still an error.
-fn map_new_chunk(file: &File, offset: u64) -> io::Result<Mapping> {
-    file.write_all_at(&vec![0; CHUNK_BYTES], offset)
+fn map_new_chunk(file: &File, offset: u64, zeros: &[u8]) -> io::Result<Mapping> {
+    file.write_all_at(zeros, offset)
         .and_then(|()| Mapping::new(file, offset, CHUNK_BYTES))
         .inspect_err(|_| drop(file.set_len(offset)))
 }

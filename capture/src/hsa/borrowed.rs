@@ -25,7 +25,9 @@ pub(super) struct Borrowed {
     shards: [Shard; SHARDS],
 }
 
+/// Aligned, so that a thread that locks one does not take another's cache line.
 #[derive(Default)]
+#[repr(align(64))]
 struct Shard {
     watches: Mutex<AddressMap<Watch>>,
     /// How many there are, so that most signal operations need no lock.
@@ -164,15 +166,16 @@ impl Borrowed {
     /// Records ops that have ended. Returns how many there were in all, and how many are left.
     pub(super) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
         let (mut seen, mut left) = (0, 0);
-        let ops = |watches: &AddressMap<Watch>| watches.values().flat_map(|it| &it.op).count();
         for shard in self.shards.iter().filter(|shard| !shard.is_empty()) {
             shard.edit(|watches| {
-                seen += ops(watches);
                 watches.retain(|&signal, watch| {
-                    let last_chance = search == Search::Everything && watch.op.is_some();
-                    !watch.settle(tracker, Signal(signal), last_chance)
+                    let is_op = watch.op.is_some();
+                    let last_chance = is_op && search == Search::Everything;
+                    let over = watch.settle(tracker, Signal(signal), last_chance);
+                    seen += usize::from(is_op);
+                    left += usize::from(is_op && !over);
+                    !over
                 });
-                left += ops(watches);
             });
         }
         (seen, left)

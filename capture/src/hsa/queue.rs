@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Acquire;
 use rtl_spool::Loss;
 
 pub(super) use self::signals::Search;
-use self::signals::{Flying, Pool};
+use self::signals::{Collection, Pool};
 use super::abi::{HsaQueue, Packet, Signal, packet};
 use super::api;
 use super::op::{Dispatch, Op};
@@ -30,8 +30,8 @@ pub(super) struct Queue {
     gpu: u8,
     id: u16,
     front: Mutex<Front>,
-    /// Kernels that carry a signal of ours, oldest first. Taken before `front`, never after.
-    flying: Mutex<VecDeque<Flying>>,
+    /// Locked before `front`, never after.
+    collection: Mutex<Collection>,
 }
 
 // SAFETY: the pointers are to memory that the runtime shares among threads. They are followed only
@@ -83,8 +83,9 @@ impl Queue {
             closed: false,
         };
         let (ring, size, doorbell) = (queue.ring, queue.size.into(), queue.doorbell);
-        let (front, flying) = (Mutex::new(front), Mutex::default());
-        Self { hsa, ring, size, doorbell, gpu, id: queue.id as u16, front, flying }
+        let (collection, front) =
+            (Mutex::new(Collection::for_pool(&front.pool)), Mutex::new(front));
+        Self { hsa, ring, size, doorbell, gpu, id: queue.id as u16, front, collection }
     }
 
     pub(super) fn write_index(&self) -> u64 {
@@ -226,7 +227,7 @@ impl Queue {
     pub(super) fn rescue_stalled(&self, tracker: &Tracker) {
         let mut front = lock(&self.front);
         let at = (front.claimed > front.published).then_some(front.published);
-        let stalled = at.is_some() && std::mem::replace(&mut front.stalled_at, at) == at;
+        let stalled = std::mem::replace(&mut front.stalled_at, at) == at && at.is_some();
         drop(front);
         if stalled {
             self.ring(tracker);

@@ -42,13 +42,16 @@ impl Hasher for AddressHasher {
     }
 }
 
+/// Aligned, because its lock is busy, and producers read what lies beside it.
 #[derive(Default)]
+#[repr(align(64))]
 pub(super) struct Symbols(Mutex<AddressMap<Symbol>>);
 
 struct Symbol {
     text: CString,
-    /// 0 until the name is in the spool. Libraries load thousands of kernels that never run.
     id: u32,
+    /// A name is written when first needed: libraries load thousands of kernels that never run.
+    written: bool,
 }
 
 /// The ids before these name HIP's functions.
@@ -82,7 +85,7 @@ impl Symbols {
     pub(super) fn with_name(&self, object: u64, visit: impl FnOnce(u32, &CStr)) {
         let mut symbols = lock(&self.0);
         let Some(symbol) = symbols.get_mut(&object) else { return visit(0, c"") };
-        if symbol.id == 0 {
+        if !symbol.written {
             symbol.introduce();
         }
         visit(symbol.id, &symbol.text);
@@ -92,12 +95,10 @@ impl Symbols {
 impl Symbol {
     #[cold]
     fn introduce(&mut self) {
-        let (id, text) = (NEXT_ID.fetch_add(1, Relaxed), self.text.to_bytes());
-        if thread::write(Record::Name { id, text }) {
-            self.id = id;
-            if text.len() > MAX_TEXT_BYTES {
-                process::lose(Loss::CutNames, 1);
-            }
+        let text = self.text.to_bytes();
+        self.written = thread::write(Record::Name { id: self.id, text });
+        if self.written && text.len() > MAX_TEXT_BYTES {
+            process::lose(Loss::CutNames, 1);
         }
     }
 }
@@ -121,5 +122,5 @@ unsafe fn kernel(symbol: u64) -> Option<(u64, Symbol)> {
     ask(abi::SYMBOL_NAME, name.as_mut_ptr())?;
     let name = CStr::from_bytes_until_nul(&name).ok()?.to_bytes();
     let text = CString::new(name.strip_suffix(b".kd").unwrap_or(name)).ok()?;
-    Some((object, Symbol { text, id: 0 }))
+    Some((object, Symbol { text, id: NEXT_ID.fetch_add(1, Relaxed), written: false }))
 }

@@ -76,8 +76,8 @@ fn a_runtime_that_never_calls_is_noted() {
 #[test]
 fn kernels_need_no_preloading() {
     let run = Run::new().without("LD_PRELOAD");
-    run.finish("queues", "restarts");
-    run.exact(220);
+    run.finish("queues", "simple");
+    run.exact(200);
 }
 
 #[test]

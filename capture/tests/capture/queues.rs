@@ -87,10 +87,27 @@ fn a_reused_address_gets_its_new_name() {
 }
 
 #[test]
-fn queues_and_the_runtime_come_and_go() {
-    let run = Run::new();
-    run.finish("queues", "restarts");
-    run.exact_and_marked(220);
+fn queues_come_and_go() {
+    exact_on_both_gpus("new_queues", 200);
+}
+
+#[test]
+fn a_cooperative_queue_outlives_one_of_its_users() {
+    exact_on_both_gpus("cooperative", 20);
+}
+
+#[test]
+fn the_runtime_may_start_again() {
+    let untraced = Run::new().without("LD_PRELOAD").without("HSA_TOOLS_LIB");
+    if !untraced.output("queues", "restart").status.success() {
+        assert!(std::env::var_os("RTL_TEST_ROCM").is_some());
+        return eprintln!("skipped: this runtime cannot start twice, even untraced");
+    }
+    // Without preloading, the runtime closes the library in between.
+    for run in [Run::new(), Run::new().without("LD_PRELOAD")] {
+        run.finish("queues", "restart");
+        run.exact(20);
+    }
 }
 
 #[test]

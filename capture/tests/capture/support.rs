@@ -150,6 +150,8 @@ impl Run {
         let mut all: Vec<_> = whole.filter_map(|line| Logged::parse(line, kind)).collect();
         all.retain(|logged| kind != "kernel" || logged.size != 2048);
         all.sort();
+        // A simulator that logs through stdio can repeat a line when the workload forks.
+        all.dedup();
         all
     }
 

@@ -1,10 +1,12 @@
-/* The loops that bench/capture.py times, traced and untraced. Each prints JSON. */
+/* The loops that bench/capture.py times, traced and untraced. Each prints JSON. They read the
+ * wall clock, or with CPU_TIME set the thread's own, which is steadier on a busy machine. */
 #include <dirent.h>
 
 #include "runtime.h"
 
 enum { BURST = 1000 };
 static long count;
+static clockid_t timing;
 
 static long number_in(const char *path, const char *format) {
     long number = 0;
@@ -46,14 +48,14 @@ static void launch_all(int with_signals) {
     uint64_t spent = 0;
     long early_bytes = 0;
     for (long done = 0; done < count; done += BURST) {
-        uint64_t start = time_on(CLOCK_MONOTONIC);
+        uint64_t start = time_on(timing);
         for (int i = 0; i < BURST; i++) {
             if (with_signals) hsa_signal_silent_store_relaxed(signals[i], 1);
             uint64_t index = hsa_queue_add_write_index_screlease(queue, 1);
             write_kernel(queue, index, KERNEL, &kernel, 1, 1, signals[i]);
             ring(queue, index);
         }
-        spent += time_on(CLOCK_MONOTONIC) - start;
+        spent += time_on(timing) - start;
         synchronise(queue);
         if (done <= count / 10) early_bytes = resident_bytes();
     }
@@ -66,18 +68,19 @@ static void signalled(void) { launch_all(1); }
 
 static void roctx(void) {
     long early_bytes = 0;
-    uint64_t start = time_on(CLOCK_MONOTONIC);
+    uint64_t start = time_on(timing);
     for (long done = 0; roctxRangePushA && done < count; done += 2) {
         roctxRangePushA("layers.17.self_attn");
         roctxRangePop();
         if (done == count / 20 * 2) early_bytes = resident_bytes();
     }
-    double each = (double)(time_on(CLOCK_MONOTONIC) - start) / (double)count;
+    double each = (double)(time_on(timing) - start) / (double)count;
     printf("{\"ns\": %.1f, \"collector_ns\": 0, \"growth_bytes\": %ld}\n", each, resident_bytes() - early_bytes);
 }
 
 int main(int argc, char **argv) {
     count = argc > 2 ? atol(argv[2]) : BURST;
+    timing = getenv("CPU_TIME") ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     SCENARIO(dispatch);
     SCENARIO(signalled);
     SCENARIO(roctx);

@@ -162,17 +162,35 @@ static void reloads(void) {
     printf("%d\n", reused);
 }
 
-static void restarts(void) {
+static void new_queues(void) {
+    start(64);
+    for (uint32_t width = 1; width <= 20; width++) {
+        run(width, 10);
+        OK(hsa_queue_destroy(queue));
+        queue = new_queue(gpus[width % 2], 64);
+        first = load_kernel(gpus[width % 2], "first");
+    }
+}
+
+static void restart(void) {
     for (uint32_t width = 1; width <= 2; width++) {
         start(64);
-        for (int i = 0; i < 10; i++) {
-            run(width, 10);
-            OK(hsa_queue_destroy(queue));
-            queue = new_queue(gpus[0], 64);
-        }
         run(width, 10);
         OK(hsa_shut_down());
     }
+}
+
+/* All who ask for a cooperative queue get the same one. */
+static void cooperative(void) {
+    hsa_queue_t *again;
+    start(64);
+    OK(hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &queue));
+    OK(hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &again));
+    EXPECT(again == queue);
+    run(1, 10);
+    OK(hsa_queue_destroy(again));
+    run(2, 10);
+    OK(hsa_queue_destroy(queue));
 }
 
 /* Never rings, which works only on a GPU that watches the write index. */
@@ -262,7 +280,9 @@ int main(int argc, char **argv) {
     SCENARIO(own_signal);
     SCENARIO(shared_signal);
     SCENARIO(reloads);
-    SCENARIO(restarts);
+    SCENARIO(new_queues);
+    SCENARIO(restart);
+    SCENARIO(cooperative);
     SCENARIO(unrung);
     SCENARIO(bypass);
     SCENARIO(windows);

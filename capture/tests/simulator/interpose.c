@@ -73,9 +73,9 @@ int ioctl(int file, unsigned long request, ...) {
 int drmOpenRender(int minor __attribute__((unused))) { return open("/dev/zero", O_RDWR | O_CLOEXEC); }
 int drmClose(int file) { return close(file); }
 
-/* A device's handle is its file's number. */
+/* A device's handle is the number of its own copy of the file. */
 int amdgpu_device_initialize(int file, uint32_t *major, uint32_t *minor, amdgpu_device_handle *device) {
-    *device = (amdgpu_device_handle)(intptr_t)file;
+    *device = (amdgpu_device_handle)(intptr_t)fcntl(file, F_DUPFD_CLOEXEC, 0);
     *major = 3;
     *minor = 54;
     return 0;

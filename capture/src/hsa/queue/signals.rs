@@ -1,5 +1,6 @@
 //! The signals that a queue lends to kernels that have none, and takes back when they end.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use rtl_spool::Loss;
@@ -25,11 +26,27 @@ pub(in crate::hsa) enum Search {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Flying {
+struct Flying {
     signal: Signal,
     dispatch: Dispatch,
 }
 
+/// The collector's side of a queue, on cache lines of its own.
+#[repr(align(64))]
+pub(super) struct Collection {
+    /// Kernels that carry a signal of ours, oldest first.
+    flying: VecDeque<Flying>,
+    /// Empty, and ready to take the place of [`Pool::lent`].
+    arrivals: Vec<Flying>,
+}
+
+impl Collection {
+    pub(super) fn for_pool(pool: &Pool) -> Self {
+        Self { flying: VecDeque::new(), arrivals: Vec::with_capacity(pool.lent.capacity()) }
+    }
+}
+
+/// The producers' side.
 pub(super) struct Pool {
     free: Vec<Signal>,
     /// Lent since the collector last came.
@@ -40,7 +57,9 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(queue_size: usize) -> Self {
-        Self { free: Vec::new(), lent: Vec::new(), made: 0, enough: queue_size + HEADROOM }
+        let enough = queue_size + HEADROOM;
+        // With room for every signal, lending never allocates. Pages that it never reaches are free.
+        Self { free: Vec::new(), lent: Vec::with_capacity(enough), made: 0, enough }
     }
 
     #[inline]
@@ -79,16 +98,17 @@ impl Queue {
                 (status == SUCCESS).then_some(signal)
             }));
             pool.made += pool.free.len();
-            // So that lending never allocates.
-            pool.lent.reserve(pool.made.saturating_sub(pool.lent.len()));
         }
         !pool.is_empty()
     }
 
     /// Records kernels that have ended. Returns how many there were in all, and how many are left.
     pub(in crate::hsa) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
-        let mut flying = lock(&self.flying);
-        flying.extend(lock(&self.front).pool.lent.drain(..));
+        let mut collection = lock(&self.collection);
+        let Collection { flying, arrivals } = &mut *collection;
+        // A swap, so that producers never wait for a copy.
+        mem::swap(arrivals, &mut lock(&self.front).pool.lent);
+        flying.extend(arrivals.drain(..));
         let seen = flying.len();
 
         let (mut freed, mut unfinished, mut in_a_row) = (Vec::new(), Vec::new(), 0);
@@ -116,7 +136,7 @@ impl Queue {
     /// Gives up all signals, once the runtime has destroyed the queue.
     pub(in crate::hsa) fn release(&self, tracker: &Tracker) {
         self.collect(tracker, Search::Everything);
-        let cancelled = mem::take(&mut *lock(&self.flying));
+        let cancelled = mem::take(&mut lock(&self.collection).flying);
         if !cancelled.is_empty() {
             process::lose(Loss::Untimed, cancelled.len() as u64);
         }
