@@ -81,6 +81,19 @@ fn kernels_need_no_preloading() {
 }
 
 #[test]
+fn a_newer_runtime_finds_it_with_no_variable() {
+    let run = Run::new().without("HSA_TOOLS_LIB");
+    run.finish("queues", "simple");
+    let header = run.recording().header;
+    // ROCm 5.2 does not look among the loaded libraries.
+    if header.runtime.ends_with(".so.1.5.0") {
+        assert_eq!(header.attachment, Attachment::NeverCalled);
+    } else {
+        run.exact_and_marked(200);
+    }
+}
+
+#[test]
 fn an_embedding_program_gets_the_events_instead_of_a_file() {
     let run = Run::new().without("RTL_SPOOL").without("LD_PRELOAD");
     let printed = run.finish("embedded", "streams");

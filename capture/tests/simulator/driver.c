@@ -35,6 +35,12 @@ static int allocate(struct kfd_ioctl_alloc_memory_of_gpu_args *request) {
     return 0;
 }
 
+/* The two requests have one layout. All memory is visible to every GPU anyway. */
+static int map_or_unmap(struct kfd_ioctl_map_memory_to_gpu_args *request) {
+    request->n_success = request->n_devices;
+    return 0;
+}
+
 static int create_queue(struct kfd_ioctl_create_queue_args *request) {
     int id = add_queue((struct queue){
         .gpu = (int)request->gpu_id - FIRST_GPU_ID,
@@ -85,6 +91,8 @@ int driver_request(unsigned number, void *arguments) {
     case NUMBER(CREATE_EVENT): return create_event(arguments);
     case NUMBER(WAIT_EVENTS): return wait_for_events(arguments);
     case NUMBER(GET_CLOCK_COUNTERS): return read_clocks(arguments);
+    case NUMBER(MAP_MEMORY_TO_GPU):
+    case NUMBER(UNMAP_MEMORY_FROM_GPU): return map_or_unmap(arguments);
     case NUMBER(GET_VERSION):
         *(struct kfd_ioctl_get_version_args *)arguments = (struct kfd_ioctl_get_version_args){1, 11};
         return 0;
@@ -106,13 +114,11 @@ int driver_request(unsigned number, void *arguments) {
     case NUMBER(ALLOC_QUEUE_GWS):
     case NUMBER(FREE_MEMORY_OF_GPU):
     case NUMBER(GET_TILE_CONFIG):
-    case NUMBER(MAP_MEMORY_TO_GPU):
     case NUMBER(RESET_EVENT):
     case NUMBER(SET_CU_MASK):
     case NUMBER(SET_MEMORY_POLICY):
     case NUMBER(SET_SCRATCH_BACKING_VA):
     case NUMBER(SET_TRAP_HANDLER):
-    case NUMBER(UNMAP_MEMORY_FROM_GPU):
     case NUMBER(UPDATE_QUEUE): return 0;
     default: return ENOTTY;
     }
