@@ -85,7 +85,7 @@ def lost_to_a_kill_ms(library: Path) -> float:
     with tempfile.TemporaryDirectory(dir=BUILT) as folder:
         log = Path(folder, "log")
         environment = environment_for(library, folder) | {"SIMULATOR_LOG": str(log)}
-        command = [BUILT / "simulate", BUILT / "queues", "endless"]
+        command = [str(BUILT / "simulate"), str(BUILT / "queues"), "endless"]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as program:
             assert program.stdout
             for _ in range(100):

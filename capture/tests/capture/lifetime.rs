@@ -57,6 +57,14 @@ fn an_exit_without_handlers_loses_no_kernel() {
     assert!(run.exact_and_marked(100)[0].header.exited);
 }
 
+/// There are more of them than the queue has signals, so the launching thread must collect.
+#[test]
+fn kernels_are_recorded_even_after_the_collector_has_stopped() {
+    let run = Run::new();
+    run.finish("queues", "late");
+    run.exact_and_marked(10_000);
+}
+
 #[test]
 fn exec_keeps_both_programs() {
     let run = Run::new();

@@ -21,7 +21,8 @@ __attribute__((weak)) int roctxRangePop(void);
 #endif
 
 #define EXPECT(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition), abort()))
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition), abort()))
 #define OK(call) EXPECT((call) == 0)
 
 #define SCENARIO(name) \

@@ -81,7 +81,8 @@ static void short_threads(void) {
 static void rounds(void) {
     for (int round = 0; round < 10; round++) {
         pthread_t threads[2];
-        for (int i = 0; i < 2; i++) OK(pthread_create(&threads[i], NULL, some_ranges, (void *)4000));
+        for (int i = 0; i < 2; i++)
+            OK(pthread_create(&threads[i], NULL, some_ranges, (void *)4000));
         for (int i = 0; i < 2; i++) OK(pthread_join(threads[i], NULL));
         meet("round");
     }

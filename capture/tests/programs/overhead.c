@@ -16,7 +16,9 @@ static long number_in(const char *path, const char *format) {
     return number;
 }
 
-static long resident_bytes(void) { return number_in("/proc/self/statm", "%*d %ld") * getpagesize(); }
+static long resident_bytes(void) {
+    return number_in("/proc/self/statm", "%*d %ld") * getpagesize();
+}
 
 /* The CPU time of the library's own thread; 0 if there is none. */
 static long collector_ns(void) {
@@ -59,8 +61,9 @@ static void launch_all(int with_signals) {
         synchronise(queue);
         if (done <= count / 10) early_bytes = resident_bytes();
     }
-    printf("{\"ns\": %.1f, \"collector_ns\": %.1f, \"growth_bytes\": %ld}\n", (double)spent / (double)count,
-           (double)collector_ns() / (double)count, resident_bytes() - early_bytes);
+    printf("{\"ns\": %.1f, \"collector_ns\": %.1f, \"growth_bytes\": %ld}\n",
+           (double)spent / (double)count, (double)collector_ns() / (double)count,
+           resident_bytes() - early_bytes);
 }
 
 static void dispatch(void) { launch_all(0); }
@@ -75,7 +78,8 @@ static void roctx(void) {
         if (done == count / 20 * 2) early_bytes = resident_bytes();
     }
     double each = (double)(time_on(timing) - start) / (double)count;
-    printf("{\"ns\": %.1f, \"collector_ns\": 0, \"growth_bytes\": %ld}\n", each, resident_bytes() - early_bytes);
+    printf("{\"ns\": %.1f, \"collector_ns\": 0, \"growth_bytes\": %ld}\n", each,
+           resident_bytes() - early_bytes);
 }
 
 int main(int argc, char **argv) {

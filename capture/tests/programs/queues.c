@@ -15,7 +15,8 @@ static void start(uint32_t queue_size) {
     queue = new_queue(gpus[0], queue_size);
 }
 
-static void launch_on(hsa_queue_t *on, const struct kernel *kernel, uint32_t width, hsa_signal_t done) {
+static void launch_on(hsa_queue_t *on, const struct kernel *kernel, uint32_t width,
+                      hsa_signal_t done) {
     push_for(kernel->name, width);
     uint64_t index = hsa_queue_add_write_index_relaxed(on, 1);
     write_kernel(on, index, KERNEL | IN_ORDER, kernel, width, 1, done);
@@ -62,7 +63,8 @@ static void *produce(void *number) {
         if ((uintptr_t)number % 2) {
             index = hsa_queue_add_write_index_scacq_screl(queue, 1);
         } else {
-            while ((seen = hsa_queue_cas_write_index_scacq_screl(queue, index, index + 1)) != index) index = seen;
+            while ((seen = hsa_queue_cas_write_index_scacq_screl(queue, index, index + 1)) != index)
+                index = seen;
         }
         if (i % 16 == 0) sched_yield(); /* so that others ring while this slot is still empty */
         write_kernel(queue, index, KERNEL, &first, width, 1, no_signal);
@@ -238,6 +240,17 @@ static void sudden_exit(void) {
     _exit(0);
 }
 
+static void launch_late(void) {
+    run(1, 10000);
+    OK(hsa_queue_destroy(queue));
+}
+
+/* Launches from an exit handler that runs after the library's. */
+static void late(void) {
+    OK(atexit(launch_late));
+    start(256);
+}
+
 static void exec(void) {
     start(64);
     run(7, 100);
@@ -288,6 +301,7 @@ int main(int argc, char **argv) {
     SCENARIO(windows);
     SCENARIO(endless);
     SCENARIO(sudden_exit);
+    SCENARIO(late);
     SCENARIO(exec);
     SCENARIO(forks);
     SCENARIO(interrupted);

@@ -52,12 +52,14 @@ static inline struct kernel load_kernel(hsa_agent_t gpu, const char *name) {
     hsa_code_object_reader_t code;
     hsa_executable_symbol_t symbol;
     OK(hsa_code_object_reader_create_from_file(open(text, O_RDONLY), &code));
-    OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR, "", &kernel.executable));
+    OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR, "",
+                                 &kernel.executable));
     OK(hsa_executable_load_agent_code_object(kernel.executable, gpu, code, "", NULL));
     OK(hsa_executable_freeze(kernel.executable, ""));
     snprintf(text, sizeof text, "%s.kd", name);
     OK(hsa_executable_get_symbol_by_name(kernel.executable, text, &gpu, &symbol));
-    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel.object));
+    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT,
+                                      &kernel.object));
     return kernel;
 }
 
@@ -74,7 +76,9 @@ static inline hsa_signal_t new_signal(hsa_signal_value_t value) {
 }
 
 static inline void await(hsa_signal_t signal) {
-    while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) > 0) {}
+    while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
+                                     HSA_WAIT_STATE_BLOCKED) > 0) {
+    }
 }
 
 /* The slot of a claimed index, once the GPU has finished with it, cleared but for its header. */
@@ -85,7 +89,8 @@ static inline void *slot_at(hsa_queue_t *queue, uint64_t index) {
 }
 
 static inline void write_kernel(hsa_queue_t *queue, uint64_t index, uint16_t header,
-                                const struct kernel *kernel, uint32_t width, uint32_t depth, hsa_signal_t done) {
+                                const struct kernel *kernel, uint32_t width, uint32_t depth,
+                                hsa_signal_t done) {
     hsa_kernel_dispatch_packet_t *packet = slot_at(queue, index);
     packet->setup = 3;
     packet->workgroup_size_x = packet->workgroup_size_y = packet->workgroup_size_z = 1;

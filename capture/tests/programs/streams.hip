@@ -26,8 +26,10 @@ static hipEvent_t new_event() {
 
 static void launch(hipStream_t stream, unsigned width) {
     push_for(width % 2 ? "plain" : generic_name, width);
-    if (width % 2) plain<<<width, 1, 0, stream>>>();
-    else generic<<<width, 1, 0, stream>>>(0);
+    if (width % 2)
+        plain<<<width, 1, 0, stream>>>();
+    else
+        generic<<<width, 1, 0, stream>>>(0);
     pop();
 }
 
@@ -128,14 +130,16 @@ static void entry_points() {
 #define THROUGH(name, call) (push_for(name, 0), OK(call), pop())
 #define DIRECTLY(name, ...) THROUGH(#name, name(__VA_ARGS__))
     DIRECTLY(hipLaunchKernel, (void *)plain, dim3(2, 3, 4), dim3(5, 6, 7), none, 0, stream);
-    DIRECTLY(hipExtLaunchKernel, (void *)plain, dim3(2, 3, 4), dim3(5, 6, 7), none, 0, stream, nullptr, nullptr, 0);
+    DIRECTLY(hipExtLaunchKernel, (void *)plain, dim3(2, 3, 4), dim3(5, 6, 7), none, 0, stream,
+             nullptr, nullptr, 0);
     DIRECTLY(hipModuleLaunchKernel, function, 2, 3, 4, 5, 6, 7, 0, stream, none, nullptr);
     DIRECTLY(hipExtModuleLaunchKernel, function, 10, 18, 28, 5, 6, 7, 0, stream, none, nullptr);
 
     // As Triton does it.
     Dl_info hip;
     EXPECT(dladdr(dlsym(RTLD_DEFAULT, "hipModuleLoad"), &hip));
-    auto found = (decltype(&hipModuleLaunchKernel))dlsym(dlopen(hip.dli_fname, RTLD_LAZY), "hipModuleLaunchKernel");
+    auto found = (decltype(&hipModuleLaunchKernel))dlsym(dlopen(hip.dli_fname, RTLD_LAZY),
+                                                         "hipModuleLaunchKernel");
     THROUGH("hipModuleLaunchKernel", found(function, 2, 3, 4, 5, 6, 7, 0, stream, none, nullptr));
     OK(hipStreamSynchronize(stream));
 }

@@ -97,7 +97,8 @@ static bool may_start(const struct queue *queue, const union packet *packet, uin
 /* One past the last packet that the processor may look at. */
 static uint64_t announced(struct queue *queue) {
     uint64_t rung = *queue->doorbell + 1, written = *queue->write_index;
-    if (rung > written) fail("queue %d was rung for %lu packets, and has %lu", queue->id, rung, written);
+    if (rung > written)
+        fail("queue %d was rung for %lu packets, and has %lu", queue->id, rung, written);
     if (rung > queue->highest_rung) queue->highest_rung = rung;
     return is_eager ? written : queue->highest_rung;
 }
@@ -114,9 +115,9 @@ static bool start_packet(struct queue *queue, uint64_t limit) {
     atomic_store_explicit(queue->read_index, index + 1, memory_order_release);
     uint64_t time = host_time();
     if ((uint8_t)header == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
-        queue->running[queue->running_count++] = (struct running_kernel){
-            packet.kernel_object, packet.completion_signal.handle,
-            time, time + kernel_ns * packet.grid_size_z, packet.grid_size_x};
+        queue->running[queue->running_count++] =
+            (struct running_kernel){packet.kernel_object, packet.completion_signal.handle, time,
+                                    time + kernel_ns * packet.grid_size_z, packet.grid_size_x};
     } else {
         finish(queue, packet.completion_signal.handle, time, time);
     }
@@ -126,6 +127,7 @@ static bool start_packet(struct queue *queue, uint64_t limit) {
 bool run_compute(struct queue *queue) {
     uint64_t limit = announced(queue);
     int steps = 0;
-    while (steps < PACKETS_IN_A_TURN && (start_packet(queue, limit) || retire_kernels(queue))) steps++;
+    while (steps < PACKETS_IN_A_TURN && (start_packet(queue, limit) || retire_kernels(queue)))
+        steps++;
     return retire_kernels(queue) || steps > 0;
 }

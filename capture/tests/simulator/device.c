@@ -42,8 +42,8 @@ void log_work(const char *kind, const struct queue *queue, uint64_t address, uin
               uint64_t start, uint64_t end) {
     if (log_file < 0) return;
     char line[160];
-    int length = snprintf(line, sizeof line, "%s\t%d\t%d\t%d\t%#lx\t%lu\t%lu\t%lu\n", kind, getpid(),
-                          queue->gpu, queue->id, address, size, start, end);
+    int length = snprintf(line, sizeof line, "%s\t%d\t%d\t%d\t%#lx\t%lu\t%lu\t%lu\n", kind,
+                          getpid(), queue->gpu, queue->id, address, size, start, end);
     if (write(log_file, line, (size_t)length) != length) fail("cannot write the log");
 }
 

@@ -94,7 +94,8 @@ int driver_request(unsigned number, void *arguments) {
     case NUMBER(MAP_MEMORY_TO_GPU):
     case NUMBER(UNMAP_MEMORY_FROM_GPU): return map_or_unmap(arguments);
     case NUMBER(GET_VERSION):
-        *(struct kfd_ioctl_get_version_args *)arguments = (struct kfd_ioctl_get_version_args){1, 11};
+        *(struct kfd_ioctl_get_version_args *)arguments =
+            (struct kfd_ioctl_get_version_args){1, 11};
         return 0;
     case NUMBER(SET_XNACK_MODE):
         ((struct kfd_ioctl_set_xnack_mode_args *)arguments)->xnack_enabled = false;

@@ -36,7 +36,8 @@ static const char *simulated(const char *path) {
 
 static int open_simulated(const char *path, int flags, va_list rest) {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
-    if (strcmp(path, "/dev/kfd") != 0) return openat(AT_FDCWD, simulated(path), flags, va_arg(rest, mode_t));
+    if (strcmp(path, "/dev/kfd") != 0)
+        return openat(AT_FDCWD, simulated(path), flags, va_arg(rest, mode_t));
     pthread_once(&started, start);
     return fcntl(driver_file, F_DUPFD_CLOEXEC, 0);
 }
@@ -70,11 +71,14 @@ int ioctl(int file, unsigned long request, ...) {
     return error ? -1 : 0;
 }
 
-int drmOpenRender(int minor __attribute__((unused))) { return open("/dev/zero", O_RDWR | O_CLOEXEC); }
+int drmOpenRender(int minor __attribute__((unused))) {
+    return open("/dev/zero", O_RDWR | O_CLOEXEC);
+}
 int drmClose(int file) { return close(file); }
 
 /* A device's handle is the number of its own copy of the file. */
-int amdgpu_device_initialize(int file, uint32_t *major, uint32_t *minor, amdgpu_device_handle *device) {
+int amdgpu_device_initialize(int file, uint32_t *major, uint32_t *minor,
+                             amdgpu_device_handle *device) {
     *device = (amdgpu_device_handle)(intptr_t)fcntl(file, F_DUPFD_CLOEXEC, 0);
     *major = 3;
     *minor = 54;
@@ -86,7 +90,9 @@ int amdgpu_device_initialize(int file, uint32_t *major, uint32_t *minor, amdgpu_
 int amdgpu_device_get_fd(amdgpu_device_handle device) { return (int)(intptr_t)device; }
 int amdgpu_device_deinitialize(amdgpu_device_handle device) { return 0; }
 const char *amdgpu_get_marketing_name(amdgpu_device_handle device) { return "Simulated gfx90a"; }
-int amdgpu_query_info(amdgpu_device_handle device, unsigned what, unsigned size, void *out) { return -ENOSYS; }
+int amdgpu_query_info(amdgpu_device_handle device, unsigned what, unsigned size, void *out) {
+    return -ENOSYS;
+}
 
 int amdgpu_query_gpu_info(amdgpu_device_handle device, struct amdgpu_gpu_info *info) {
     memset(info, 0, sizeof *info);

@@ -50,7 +50,8 @@ bool await_interrupt(uint32_t timeout_ms);
 extern uint64_t kernel_ns;
 extern bool is_eager;
 
-/* compute.c and copy.c. Each does what it can without waiting, and says whether that was anything. */
+/* compute.c and copy.c. Each does what it can without waiting, and says whether that was anything.
+ */
 bool run_compute(struct queue *queue);
 bool run_copies(struct queue *queue);
 
