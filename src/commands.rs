@@ -4,13 +4,16 @@ mod convert;
 mod demo;
 mod diagnosis;
 mod diff;
+mod doctor;
 mod info;
 mod phases;
+mod recover;
 mod report;
 mod sections;
 mod serve;
 mod sql;
 mod summary;
+mod trace;
 
 use anyhow::Result;
 
@@ -32,6 +35,12 @@ pub(crate) enum Command {
     Sql(sql::Args),
     /// Convert traces for Perfetto and other tools
     Convert(convert::Args),
+    /// Run a command and record its GPU work
+    Trace(trace::Args),
+    /// Finish a trace whose launcher was killed, or merge spools into one
+    Recover(recover::Args),
+    /// Check that capture works on this machine, and measure its overhead
+    Doctor(doctor::Args),
     /// Write a synthetic trace and its report, to try rtl with no GPU
     Demo(demo::Args),
 }
@@ -47,6 +56,9 @@ impl Command {
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),
+            Self::Trace(args) => trace::run(&args),
+            Self::Recover(args) => recover::run(&args),
+            Self::Doctor(args) => doctor::run(&args),
             Self::Demo(args) => demo::run(&args),
         }
     }

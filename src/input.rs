@@ -40,6 +40,10 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    pub(crate) fn with_phases(phases: &[PhaseRule]) -> Self {
+        Self { phases: phases.into(), ..Self::default() }
+    }
+
     /// An input that cannot be read is reported and fails the command, but the others are analysed.
     pub(crate) fn load(&self, traces: &[PathBuf]) -> Result<Analysis> {
         select(self.load_whole(traces)?, &self.selection.selection())

@@ -30,6 +30,11 @@ pub(crate) fn warning(message: impl Display) {
     say("warning", AnsiColor::Yellow, message);
 }
 
+/// What `rtl trace` is doing, marked as ours among the workload's output.
+pub(crate) fn note(message: impl Display) {
+    say("rtl", AnsiColor::Cyan, message);
+}
+
 /// States the selection, for output that has no room to.
 pub(crate) fn selection(analysis: &Analysis) {
     if let Some(selection) = analysis.selection() {

@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::render::printable;
+
 /// The path must then not be printed after the output.
 pub(crate) fn is_stdout(path: &Path) -> bool {
     if path == Path::new("-") {
@@ -39,4 +41,14 @@ fn stem(trace: &Path) -> Option<OsString> {
         trace.extension().is_some_and(|extension| extension == "gz" || extension == "zst");
     let name = if compressed { Path::new(trace.file_stem()?) } else { trace };
     name.file_stem().map(OsString::from)
+}
+
+/// `path` as it can be pasted into a shell.
+pub(crate) fn shell_word(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let path = format!("{}{}", if path.starts_with('-') { "./" } else { "" }, printable(&path));
+    if path.chars().all(|character| character.is_alphanumeric() || "/._-+".contains(character)) {
+        return path;
+    }
+    format!("'{}'", path.replace('\'', r"'\''"))
 }

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use rtl_model::OpKind;
 use serde::Deserialize;
 
+pub use demangle::demangle;
 pub use rules::RulesError;
 use rules::{RuleSet, Subject};
 use signature::Signature;

@@ -5,6 +5,7 @@ mod engines;
 mod exclusion;
 mod inference;
 mod labels;
+mod one_marker;
 mod phase_markers;
 mod restrict;
 mod waits;
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, Trace};
 
 pub use labels::{PhaseRule, PhaseRuleError};
+pub use one_marker::MarkerPhase;
 
 use crate::Analysis;
 use crate::intervals::Union;

@@ -3,6 +3,7 @@
 mod demo;
 mod output;
 mod read;
+mod recording;
 mod sqlite;
 mod temporary;
 mod write;
@@ -10,5 +11,8 @@ mod write;
 pub use demo::{DemoError, write_demo};
 pub use output::{Output, OutputError, OutputFolder};
 pub use read::{ReadError, ReadErrors, Run, read};
+pub use recording::{
+    Recorded, Recording, RecordingError, Sample, capture_findings, without_secrets,
+};
 pub use temporary::abandon_temporary_files;
 pub use write::{Export, PerfettoFit, PerfettoFormat, WriteError, write_perfetto};

@@ -19,6 +19,7 @@ mod rpd;
 mod runs;
 mod sheet;
 mod sniff;
+mod spool;
 mod stream;
 mod timeline;
 
@@ -34,7 +35,7 @@ pub use error::{ReadError, ReadErrors};
 use input::Input;
 
 /// The first that recognises a file reads it.
-const FORMATS: &[Format] = &[rpd::FORMAT, chrome::FORMAT, rocprof::tables::FORMAT];
+const FORMATS: &[Format] = &[rpd::FORMAT, spool::FORMAT, chrome::FORMAT, rocprof::tables::FORMAT];
 
 struct Format {
     /// For the message that lists what can be read.

@@ -29,6 +29,13 @@ pub(crate) struct Args {
     input: Input,
 }
 
+/// For `rtl trace`, which writes this beside each trace.
+pub(super) fn write_perfetto_json(analysis: &rtl_analyze::Analysis, path: &Path) -> Result<()> {
+    let inputs: Vec<_> = input::source_paths(analysis).collect();
+    let drafts = perfetto::json(&Job { analysis, path, inputs: &inputs, parts: 1 })?;
+    drafts.into_iter().try_for_each(|draft| draft.finish().map(drop))
+}
+
 pub(super) fn run(args: &Args) -> Result<()> {
     let traces = &args.input.traces;
     let format = args.format.choose(args.output.as_deref())?;

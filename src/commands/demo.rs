@@ -9,7 +9,7 @@ use rtl_model::Silent;
 use super::report;
 use crate::browser;
 use crate::input::Reading;
-use crate::render::printable;
+use crate::naming::shell_word;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -66,14 +66,4 @@ fn suggest(trace: &Path, page: &Path) -> io::Result<()> {
          rtl phases {trace}\n  \
          rtl sql {trace} 'SELECT short_name, calls, total_ns FROM kernel_stats LIMIT 5'"
     )
-}
-
-/// `path` as it can be pasted into a shell.
-fn shell_word(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let path = format!("{}{}", if path.starts_with('-') { "./" } else { "" }, printable(&path));
-    if path.chars().all(|character| character.is_alphanumeric() || "/._-+".contains(character)) {
-        return path;
-    }
-    format!("'{}'", path.replace('\'', r"'\''"))
 }

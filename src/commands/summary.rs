@@ -5,10 +5,12 @@ use super::{diagnosis, sections};
 use crate::input::Input;
 use crate::render::{Document, Format, Section};
 
+pub(super) const DEFAULT_LIMIT: usize = 20;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many kernels to list; 0 lists all
-    #[arg(short = 'n', long, default_value_t = 20, value_name = "N")]
+    #[arg(short = 'n', long, default_value_t = DEFAULT_LIMIT, value_name = "N")]
     limit: usize,
     /// JSON has every table with exact values; CSV has the kernels
     #[arg(long, value_enum, default_value_t)]
@@ -19,24 +21,28 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let analysis = args.input.load()?;
-    let kernels = sections::top(analysis.kernel_stats(), args.limit);
-    let mut document = sections::start(&analysis);
-    diagnosis::findings(&mut document, &analysis);
+    Ok(sections::finish(document(&analysis, args.limit), &analysis, args.format)?)
+}
+
+pub(super) fn document(analysis: &Analysis, limit: usize) -> Document {
+    let kernels = sections::top(analysis.kernel_stats(), limit);
+    let mut document = sections::start(analysis);
+    diagnosis::findings(&mut document, analysis);
     document.main_data(kernels);
     document.data(analysis.category_stats());
     document.data(analysis.phase_stats());
     document.data(analysis.gpu_time());
-    if sections::has_phases(&analysis) {
-        sections::phases(&mut document, &analysis);
+    if sections::has_phases(analysis) {
+        sections::phases(&mut document, analysis);
     }
     if !kernels.is_empty() {
-        top_kernels(&mut document, &analysis, kernels);
-        categories(&mut document, &analysis);
-        utilization(&mut document, &analysis);
+        top_kernels(&mut document, analysis, kernels);
+        categories(&mut document, analysis);
+        utilization(&mut document, analysis);
     }
-    diagnosis::idle(&mut document, &analysis);
-    diagnosis::communication(&mut document, &analysis);
-    Ok(sections::finish(document, &analysis, args.format)?)
+    diagnosis::idle(&mut document, analysis);
+    diagnosis::communication(&mut document, analysis);
+    document
 }
 
 fn top_kernels(document: &mut Document, analysis: &Analysis, kernels: &[KernelStat]) {

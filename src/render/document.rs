@@ -98,6 +98,13 @@ impl Document {
         out.flush()
     }
 
+    /// What a terminal would show, with no colour and nothing cut.
+    pub(crate) fn write_plain(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut styled = Vec::new();
+        self.write_terminal(&mut styled, None)?;
+        out.write_all(&anstream::adapter::strip_bytes(&styled).into_vec())
+    }
+
     fn write_terminal(&self, out: &mut dyn Write, width: Option<usize>) -> io::Result<()> {
         let [bold, dim] = [Style::new().bold(), Style::new().dimmed()].map(super::styled);
         let prose_width = width.unwrap_or(usize::MAX).min(MAX_PROSE_WIDTH);

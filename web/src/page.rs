@@ -44,6 +44,10 @@ impl Section {
     pub(crate) fn new(id: &'static str, entry: &'static str, body: &impl Template) -> Self {
         Self { id, entry, html: body.to_string(), styles: &[], scripts: &[] }
     }
+
+    pub(crate) fn element(&self) -> String {
+        format!(r#"<section id="{}" aria-label="{}">{}</section>"#, self.id, self.entry, self.html)
+    }
 }
 
 pub(crate) struct Page {
@@ -64,10 +68,19 @@ struct Shell<'a> {
 
 impl Page {
     pub(crate) fn render(&self) -> String {
+        self.render_allowing("")
+    }
+
+    /// For a page that asks its server for more.
+    pub(crate) fn render_connected(&self) -> String {
+        self.render_allowing(" connect-src 'self';")
+    }
+
+    fn render_allowing(&self, more: &str) -> String {
         let styles = self.assets(&STYLES, |section| section.styles);
         let scripts = self.assets(&SCRIPTS, |section| section.scripts);
         let policy = format!(
-            "default-src 'none'; script-src {}; style-src {}; img-src data:; base-uri 'none'; form-action 'none'",
+            "default-src 'none'; script-src {}; style-src {}; img-src data:;{more} base-uri 'none'; form-action 'none'",
             hashes(&scripts),
             hashes(&styles)
         );

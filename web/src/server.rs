@@ -12,6 +12,7 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use subtle::ConstantTimeEq;
+use tokio::runtime::Runtime;
 use tower_http::compression::CompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
@@ -72,28 +73,39 @@ impl Server {
         let app = Router::new()
             .nest(&home, routes)
             .route(&format!("/{}", self.token), get(async move || Redirect::temporary(&home)))
-            .layer(middleware::from_fn_with_state(self.token, admit))
-            .layer(CompressionLayer::new());
-        let app = HEADERS.into_iter().fold(app, |app, (name, value)| {
-            app.layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
-        });
-        let serve = async {
-            self.listener.set_nonblocking(true)?;
-            axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).await
-        };
-        tokio::runtime::Runtime::new()
-            .and_then(|runtime| runtime.block_on(serve))
-            .map_err(Error::Serve)
+            .layer(middleware::from_fn_with_state(self.token, admit));
+        listen(self.listener, app, Runtime::new())
     }
 }
 
+/// Serves `app` until the process ends, behind the guards that every server of ours has.
+pub(crate) fn listen(
+    listener: TcpListener,
+    app: Router,
+    runtime: io::Result<Runtime>,
+) -> Result<(), Error> {
+    let app = app.layer(middleware::from_fn(check_host)).layer(CompressionLayer::new());
+    let app = HEADERS.into_iter().fold(app, |app, (name, value)| {
+        app.layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
+    });
+    let serve = async {
+        listener.set_nonblocking(true)?;
+        axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await
+    };
+    runtime.and_then(|runtime| runtime.block_on(serve)).map_err(Error::Serve)
+}
+
 /// Stands before every route, and before the answer that there is none.
-async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
+async fn check_host(request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
     if !host.is_some_and(is_loopback) {
         return (StatusCode::FORBIDDEN, "rtl answers only as 127.0.0.1 or localhost.\n")
             .into_response();
     }
+    next.run(request).await
+}
+
+async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
     if !bool::from(given.as_bytes().ct_eq(token.as_bytes())) {
         return (StatusCode::FORBIDDEN, "Open the whole address that `rtl serve` printed.\n")

@@ -34,7 +34,10 @@ fn check_for_ops(trace: &Trace, health: &mut Health) {
         "The host was recorded but launched nothing: the GPU work may have run in a child process, \
          or while tracing was stopped."
     };
-    health.record("no_ops", Severity::Warning, 1, format!("The trace has no GPU ops. {cause}"));
+    // `rtl trace` knows the cause, and has said so.
+    if !trace.health.findings().iter().any(|finding| finding.code == "empty_capture") {
+        health.record("no_ops", Severity::Warning, 1, format!("The trace has no GPU ops. {cause}"));
+    }
 }
 
 /// rocm-trace-lite notes its mode, and counts the packets that the mode made it pass over.

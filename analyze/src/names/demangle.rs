@@ -11,7 +11,8 @@ const LONGEST_SYMBOL: usize = 16 << 10;
 const LONGEST_TEXT: usize = 128 << 10;
 const RECURSION_LIMIT: u32 = 160;
 
-pub(super) fn demangle(recorded: &str) -> String {
+/// A name that is not a C++ symbol stays as it is. `…` stands for what could not be read.
+pub fn demangle(recorded: &str) -> String {
     let name = recorded.trim();
     let name = name.strip_suffix(" [clone .kd]").or(name.strip_suffix(".kd")).unwrap_or(name);
     if !name.starts_with("_Z") {

@@ -116,7 +116,7 @@ impl PhaseMarkers {
 }
 
 /// What `label` means inside `outer`, if anything.
-fn within(label: Label, outer: &Label) -> Option<Label> {
+pub(super) fn within(label: Label, outer: &Label) -> Option<Label> {
     match (label.origin, outer.origin) {
         (Origin::User, _) => Some(label),
         _ if label.kind == Kind::Draft => None,

@@ -129,7 +129,11 @@ pub(super) fn is_hidden(name: &OsStr) -> bool {
 fn children(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let names = fs::read_dir(folder)?.map(|entry| entry.map(|entry| entry.file_name()));
     let mut names = names.collect::<Result<Vec<_>, _>>()?;
-    names.retain(|name| !is_hidden(name));
+    // What `rtl trace` is still recording may already be in the trace beside it.
+    let is_recording = |name: &OsStr| {
+        name.to_string_lossy().contains(".recording-") && folder.join(name).join("journal").exists()
+    };
+    names.retain(|name| !is_hidden(name) && !is_recording(name));
     names.sort_by_cached_key(|name| natural_order(name));
     Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }

@@ -94,6 +94,17 @@ impl<'run> Input<'run> {
         Ok(&self.stored)
     }
 
+    /// From here on, the content is a database that was made from it.
+    pub(super) fn replace_with_database(
+        &mut self,
+        folder: Arc<Temporary>,
+        path: PathBuf,
+    ) -> Result<(), Cause> {
+        self.database = Some(Database::open(&path)?);
+        (self.private_folder, self.stored, self.cut) = (Some(folder), path, false);
+        Ok(())
+    }
+
     pub(super) fn why_unrecognised(&self) -> Cause {
         let starts =
             |at: usize, with| self.head.get(at..).is_some_and(|rest| rest.starts_with(with));

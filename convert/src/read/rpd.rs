@@ -3,6 +3,7 @@
 //! The dialects differ in which tables and columns they have, so those decide how a file is read,
 //! not the version that it claims.
 
+mod additions;
 mod api;
 mod launches;
 mod links;
@@ -50,7 +51,7 @@ impl File<'_> {
     }
 }
 
-fn read(input: &mut Input) -> Result<Part, Cause> {
+pub(super) fn read(input: &mut Input) -> Result<Part, Cause> {
     let mut database = input.database.take().ok_or(Cause::Foreign)?;
     let mut read = read_tables(&database, input);
     if matches!(read, Err(Cause::Sqlite(sqlite::Error::Changed))) {
@@ -83,6 +84,8 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     let mut part = Part::default();
     let mut tally = Tally::default();
     let metadata = Metadata::read(file)?;
+    metadata.check_version()?;
+    additions::health(file, &mut part.health)?;
     let strings = Strings::read(file, string_table, &mut part.text, &mut tally)?;
     let mut api = api::read(file, &strings, &mut part.text, &mut tally)?;
     let mut ops = ops::read(file, op_table, &strings, &mut tally)?;
@@ -97,7 +100,8 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     if op_markers::connect(&mut ops, &mut api.markers, &mut tally) {
         part.nesting = Nesting::Given;
     }
-    part.devices = metadata.devices(&ops.gpus, api.only_pid);
+    part.devices =
+        additions::devices(file)?.unwrap_or_else(|| metadata.devices(&ops.gpus, api.only_pid));
     part.max_id = largest_id(database)?.max(ops.largest_id).max(strings.largest_id);
     (part.ops, part.calls, part.markers) = (ops.into_rows(), api.calls, api.markers);
     tally.record(&mut part.health);

@@ -79,14 +79,18 @@ pub(super) fn read(database: &Database, conventions: &Conventions) -> Result<Lau
     Ok(all.list)
 }
 
-/// rocm-trace-lite describes each dispatch in `completionSignal`.
+/// rocm-trace-lite describes each dispatch in `completionSignal`, and we add the `bytes` of copies.
 fn from_dispatch_text(file: File, ops: &Table, all: &mut Collected) -> Result<(), Error> {
     let (id, signal) = (id_column(ops), ops.column("completionSignal"));
     if !signal.exists() {
         return Ok(());
     }
+    let bytes = ops.column("bytes");
     type Parsed = HashMap<Box<[u8]>, Link>;
     let visit = |(collected, parsed): &mut (Collected, Parsed), row: &Row| {
+        if let (Some(bytes), Some(id)) = (row.integer(bytes), row.integer(id)) {
+            return collected.add(id, Launch { bytes: Some(bytes), ..Launch::default() });
+        }
         let (Some(id), Value::Text(text @ [_, ..])) = (row.integer(id), row.value(signal)) else {
             return;
         };

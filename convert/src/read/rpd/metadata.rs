@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use rtl_model::Device;
 
 use super::File;
+use crate::read::Cause;
+use crate::recording::{VERSION, VERSION_TAG};
 use crate::sqlite::{Database, Error, Row};
 
 pub(super) struct Metadata {
@@ -36,7 +38,20 @@ impl Metadata {
         self.values("process_datasource").any(|value| value.to_ascii_lowercase().contains(name))
     }
 
+    pub(super) fn check_version(&self) -> Result<(), Cause> {
+        let is_known = |version: &&str| version.parse().is_ok_and(|it| (1..=VERSION).contains(&it));
+        match self.values(VERSION_TAG).find(|version| !is_known(version)) {
+            Some(version) => Err(Cause::Invalid(format!(
+                "it has format version {version}, and this rtl reads up to {VERSION}; update rtl"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn dialect(&self, database: &Database) -> String {
+        if let Some(version) = self.values(VERSION_TAG).next() {
+            return format!("rtl format {version}");
+        }
         match self.values("schema_version").next() {
             Some(version) => format!("RPD schema {version}"),
             None if database.table("rocpd_ustring").is_some() => "RPD schema 3".into(),

@@ -15,7 +15,9 @@ use super::tally::{Fault, Tally};
 pub(super) fn connect(ops: &mut Ops, all: &mut Vec<Vec<MarkerRow>>, tally: &mut Tally) -> bool {
     let count = ops.chunks.iter().map(|chunk| chunk.markers.len()).sum();
     let (mut markers, mut ids) = (Vec::with_capacity(count), Vec::with_capacity(count));
+    let mut parent_ids = Vec::new();
     for chunk in &mut ops.chunks {
+        parent_ids.extend(std::mem::take(&mut chunk.marker_parents));
         markers.extend(std::mem::take(&mut chunk.markers));
         ids.extend(std::mem::take(&mut chunk.marker_roctx_ids));
     }
@@ -27,7 +29,10 @@ pub(super) fn connect(ops: &mut Ops, all: &mut Vec<Vec<MarkerRow>>, tally: &mut 
     tally.count_many(Fault::MarkerIdReused, finder.reuses());
     let (dangling, parents) = rayon::join(
         || ops.chunks.par_iter_mut().map(|chunk| finder.link(chunk)).sum(),
-        || parents(&markers, &ids, finder.reuses() > 0),
+        || match ops.has_parents {
+            true => parent_ids.iter().map(|&id| finder.index.find(id)).collect(),
+            false => parents(&markers, &ids, finder.reuses() > 0),
+        },
     );
     tally.count_many(Fault::DanglingLink, dangling);
     if markers.is_empty() {

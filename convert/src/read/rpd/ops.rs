@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rtl_model::{Link, MarkerRow, OpKind, OpRow, UNKNOWN};
+use rtl_model::{Link, MarkerRow, OpKind, OpRow};
 
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
@@ -16,6 +16,8 @@ pub(super) struct Ops {
     pub(super) index: RowIndex,
     pub(super) gpus: BTreeSet<i32>,
     pub(super) has_roctx_ids: bool,
+    /// Whether [`Chunk::marker_parents`] is filled, as in the traces of `rtl trace`.
+    pub(super) has_parents: bool,
     pub(super) unusable: u64,
     /// Of ops, markers and their `roctxId`s.
     pub(super) largest_id: i64,
@@ -28,6 +30,8 @@ pub(super) struct Chunk {
     pub(super) op_roctx_ids: Vec<(usize, i64)>,
     pub(super) markers: Vec<MarkerRow>,
     pub(super) marker_roctx_ids: Vec<i64>,
+    /// The `roctxId` of each marker's parent, or 0.
+    pub(super) marker_parents: Vec<i64>,
     last_roctx_id: i64,
     largest_id: i64,
     index: RowIndex,
@@ -53,6 +57,9 @@ struct Reader<'read> {
     name: Column,
     op_type: Column,
     roctx_id: Column,
+    parent: Column,
+    pid: Column,
+    tid: Column,
     strings: &'read Strings,
 }
 
@@ -71,6 +78,9 @@ pub(super) fn read(
         name: table.column("description_id"),
         op_type: table.column("opType_id"),
         roctx_id: table.column("roctxId"),
+        parent: table.column("parentRoctx_id"),
+        pid: table.column("pid"),
+        tid: table.column("tid"),
         strings,
     };
     let start = |rows| Chunk { ops: Vec::with_capacity(rows), ..Chunk::default() };
@@ -91,7 +101,8 @@ pub(super) fn read(
     }
     let largest_id = chunks.iter().map(|chunk| chunk.largest_id).max().unwrap_or(0);
     let unusable = chunks.iter().map(|chunk| chunk.tally.get(Fault::UnusableRow)).sum();
-    Ok(Ops { chunks, index, gpus, has_roctx_ids: reader.roctx_id.exists(), unusable, largest_id })
+    let (has_roctx_ids, has_parents) = (reader.roctx_id.exists(), reader.parent.exists());
+    Ok(Ops { chunks, index, gpus, has_roctx_ids, has_parents, unusable, largest_id })
 }
 
 impl Reader<'_> {
@@ -109,7 +120,11 @@ impl Reader<'_> {
         let roctx_id = row.integer(self.roctx_id).unwrap_or(0);
         chunk.largest_id = chunk.largest_id.max(id).max(roctx_id);
         if op_type.as_call == Call::Marker || (gpu == Some(-1) && !op_type.text.is_some()) {
-            let (pid, tid, parent) = (UNKNOWN, UNKNOWN, Link::NONE);
+            let (pid, tid) = (tally.optional(row, self.pid), tally.optional(row, self.tid));
+            let parent = Link::NONE;
+            if self.parent.exists() {
+                chunk.marker_parents.push(row.integer(self.parent).unwrap_or(0));
+            }
             chunk.markers.push(MarkerRow { id, pid, tid, start, end, name: name.text, parent });
             return chunk.marker_roctx_ids.push(roctx_id);
         }

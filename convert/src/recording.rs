@@ -1,0 +1,145 @@
+//! Turns the spools of a run into one trace, in rocm-trace-lite's dialect with additions.
+//!
+//! Records stream from each spool into SQLite, so memory does not grow with their number.
+
+mod findings;
+mod gpus;
+mod process;
+mod secrets;
+mod store;
+
+use std::path::{Path, PathBuf};
+
+use rtl_model::{Health, Progress, Severity};
+use rtl_spool::{Header, Reader};
+use rusqlite::params;
+
+pub use findings::capture_findings;
+use gpus::Gpus;
+use process::Process;
+pub use secrets::without_secrets;
+use store::Store;
+
+/// The metadata tag that marks a trace as ours.
+pub(crate) const VERSION_TAG: &str = "rtl_format_version";
+/// Raised only by a change that an older reader would misread. New columns and tables are not one.
+pub(crate) const VERSION: u32 = 1;
+
+/// What a run left behind.
+pub struct Recording<'run> {
+    pub spools: &'run [PathBuf],
+    pub samples: &'run mut dyn Iterator<Item = Sample>,
+    pub metadata: Vec<(&'static str, String)>,
+    /// What the launcher knows to be missing, beyond what the spools say.
+    pub health: Health,
+    /// What the launcher knows of why there might be no ops.
+    pub why_empty: Option<String>,
+    /// The name to store for a kernel's symbol.
+    pub kernel_name: &'run mut dyn FnMut(&str) -> String,
+}
+
+/// A telemetry reading.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub host: String,
+    pub pci_address: String,
+    pub metric: String,
+    pub time: i64,
+    pub value: f64,
+}
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Recorded {
+    pub ops: u64,
+    pub markers: u64,
+    pub calls: u64,
+    /// Spools that could not be read to their end.
+    pub unreadable_spools: u64,
+    pub health: Health,
+    /// For the caller to set: this is empty, so an earlier trace was left in its place.
+    pub kept_earlier: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct RecordingError(#[from] rusqlite::Error);
+
+impl Recording<'_> {
+    /// Writes the trace into `path`, which is empty or absent. A spool that cannot be read becomes
+    /// a finding.
+    pub fn write(self, path: &Path, progress: &dyn Progress) -> Result<Recorded, RecordingError> {
+        let mut recorded = Recorded { health: self.health, ..Recorded::default() };
+        let mut gpus = Gpus::default();
+        let mut spools = Vec::new();
+        for spool in self.spools {
+            match gpus.survey(spool) {
+                Ok((header, records)) => spools.push((spool, header, records)),
+                Err(error) => recorded.lose_spool(spool, &error),
+            }
+        }
+        gpus.number();
+        spools.sort_by_key(|(_, header, _)| (header.rank, header.host.clone(), header.started));
+        progress.begin("Writing the trace", spools.iter().map(|(.., records)| records).sum());
+
+        let database = store::create(path)?;
+        let mut store = Store::new(&database, self.kernel_name)?;
+        let mut headers = Vec::new();
+        for (spool, header, _) in spools {
+            let mut process = Process::new(&mut store, &mut gpus, header);
+            let read = Reader::open(spool).and_then(|reader| process.read(reader, progress));
+            headers.push(process.finish(&mut recorded)?);
+            if let Err(error) = read {
+                recorded.lose_spool(spool, &error);
+            }
+        }
+        drop(store);
+
+        gpus.save(&database)?;
+        let mut insert =
+            database.prepare("INSERT INTO rocpd_monitor VALUES (NULL, 'gpu', ?, ?, ?3, ?3, ?)")?;
+        for sample in self.samples {
+            for gpu in gpus.used_at(&sample.host, &sample.pci_address) {
+                insert.execute(params![gpu, sample.metric, sample.time, sample.value])?;
+            }
+        }
+        drop(insert);
+        findings::of_run(&headers, recorded.ops, self.why_empty, &mut recorded.health);
+        store::finish(database, &metadata(&headers, self.metadata), &recorded.health)?;
+        Ok(recorded)
+    }
+}
+
+impl Recorded {
+    pub fn is_empty(&self) -> bool {
+        self.ops + self.markers + self.calls == 0
+    }
+
+    fn lose_spool(&mut self, spool: &Path, error: &rtl_spool::Error) {
+        self.unreadable_spools += 1;
+        let name = spool.file_name().unwrap_or_default().display();
+        let detail = format!("What a process recorded is missing from the trace. {name}: {error}.");
+        self.health.record("spool_unreadable", Severity::Error, 1, detail);
+    }
+}
+
+fn metadata(
+    headers: &[Header],
+    launchers: Vec<(&'static str, String)>,
+) -> Vec<(&'static str, String)> {
+    let mut rows = vec![
+        (VERSION_TAG, VERSION.to_string()),
+        ("rtl_version", env!("CARGO_PKG_VERSION").to_owned()),
+        ("clock", "CLOCK_BOOTTIME".to_owned()),
+    ];
+    for header in headers {
+        for row in [("mode", header.mode.name().to_owned()), ("runtime", header.runtime.clone())] {
+            if !row.1.is_empty() && !rows.contains(&row) {
+                rows.push(row);
+            }
+        }
+    }
+    rows.extend(launchers);
+    rows.extend(headers.iter().map(|header| ("pid", header.pid.to_string())));
+    rows
+}

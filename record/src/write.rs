@@ -1,0 +1,108 @@
+//! Puts a finished trace in place of an earlier one.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rtl_convert::{Output, Recorded, Recording, Sample};
+use rtl_model::{Health, Progress};
+
+use crate::kernel_names::KernelNames;
+use crate::{Error, naming};
+
+/// SQLite would take these for the new file's own, and corrupt it with their pages.
+const SIDECARS: [&str; 3] = ["-wal", "-shm", "-journal"];
+
+/// What a launcher knows besides the spools.
+pub(crate) struct Extras<'run> {
+    pub(crate) health: Health,
+    pub(crate) metadata: Vec<(&'static str, String)>,
+    pub(crate) why_empty: Option<String>,
+    pub(crate) samples: Box<dyn Iterator<Item = Sample> + 'run>,
+    /// A folder for the unfinished trace, which is removed even if this process is killed.
+    pub(crate) scratch: Option<&'run Path>,
+}
+
+pub fn is_spool(path: &Path) -> bool {
+    use rtl_spool::Error::{Io, NotASpool};
+    path.is_file() && !matches!(rtl_spool::Reader::open(path), Err(Io(_) | NotASpool))
+}
+
+/// Merges the spools that the library left without a launcher.
+pub fn write_spools(
+    spools: &[PathBuf],
+    output: &Path,
+    progress: &dyn Progress,
+) -> Result<Recorded, Error> {
+    for path in spools {
+        rtl_spool::Reader::open(path)
+            .map_err(|cause| Error::Spool { path: path.clone(), cause })?;
+    }
+    let extras = Extras {
+        health: Health::default(),
+        metadata: Vec::new(),
+        why_empty: None,
+        samples: Box::new(std::iter::empty()),
+        scratch: None,
+    };
+    write(spools, extras, output, progress)
+}
+
+/// Fails now if the trace could not be written later.
+pub(crate) fn prepare(output: &Path, spools: &[PathBuf]) -> Result<Output, Error> {
+    if fs::metadata(output).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+        return Err(Error::NotAFile(output.into()));
+    }
+    let folder = naming::parent(output);
+    fs::create_dir_all(folder).map_err(Error::file("make the folder", folder))?;
+    Ok(Output::create(output, spools.iter().map(PathBuf::as_path))?)
+}
+
+pub(crate) fn write(
+    spools: &[PathBuf],
+    mut extras: Extras,
+    path: &Path,
+    progress: &dyn Progress,
+) -> Result<Recorded, Error> {
+    let output = prepare(path, spools)?;
+    let device = |path: &Path| fs::metadata(path).ok().map(|file| file.dev());
+    let scratch = extras.scratch.filter(|scratch| device(scratch) == device(output.draft_path()));
+    let draft = scratch.map_or(output.draft_path().into(), |scratch| scratch.join(".draft"));
+    File::create(&draft).map_err(|error| output.failure(error))?;
+
+    let mut names = KernelNames::default();
+    let recording = Recording {
+        spools,
+        samples: &mut extras.samples,
+        metadata: extras.metadata,
+        health: extras.health,
+        why_empty: extras.why_empty,
+        kernel_name: &mut |symbol| names.of(symbol),
+    };
+    let written = recording.write(&draft, progress);
+    let mut recorded = written.map_err(|source| {
+        let _ = fs::remove_file(&draft);
+        Error::Trace { path: path.into(), source }
+    })?;
+    if recorded.is_empty() && path.exists() {
+        recorded.kept_earlier = true;
+        return Ok(recorded);
+    }
+
+    let finish = || {
+        // The spools are about to go, so the trace must be on the disk.
+        File::open(&draft)?.sync_all()?;
+        // Two mounts of one file system have the same device, but allow no rename between them.
+        fs::rename(&draft, output.draft_path()).or_else(|_| {
+            fs::copy(&draft, output.draft_path()).and_then(|_| output.file().sync_all())
+        })
+    };
+    finish().map_err(|error| output.failure(error))?;
+    output.finish()?;
+    for ending in SIDECARS {
+        let mut sidecar = path.canonicalize().unwrap_or(path.into()).into_os_string();
+        sidecar.push(ending);
+        let _ = fs::remove_file(sidecar);
+    }
+    Ok(recorded)
+}
