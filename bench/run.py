@@ -36,6 +36,8 @@ BY_PHASE = "SELECT phase, short_name, sum(duration_ns) FROM ops GROUP BY 1, 2"
 CASES = [
     Case("summary", ["summary", "TRACE"], max_y=0.10),
     Case("report", ["report", "TRACE", "-o", "OUT/report.html"], max_y=0.5, max_output_mb=5),
+    Case("pftrace", ["convert", "TRACE", "-o", "OUT/t.pftrace"], max_y=0.5, max_memory_mb=600),
+    Case("json.gz", ["convert", "TRACE", "-o", "OUT/t.json.gz"], max_y=0.8, max_memory_mb=600),
     Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
     Case("diff", ["diff", "TRACE", "OTHER", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
 ]

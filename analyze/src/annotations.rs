@@ -35,6 +35,11 @@ impl Analysis {
             if let Some(span) = spans.last_mut().filter(|_| goes_on) {
                 span.end = span.end.max(ops.end[op]);
             } else {
+                // The last ops of a phase often overlap the first of the next.
+                spans
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.end = last.end.min(ops.start[op]));
                 let mut span = PhaseSpan::default();
                 (span.gpu, span.start, span.end) = (gpu.number, ops.start[op], ops.end[op]);
                 span.phase.clone_from(&steps.phase_names[phase]);

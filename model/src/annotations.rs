@@ -46,7 +46,7 @@ pub struct StepSpan {
     pub method: &'static str,
 }
 
-/// An unbroken run of one phase on one GPU.
+/// An unbroken run of one phase on one GPU. It ends where the next begins, at the latest.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct PhaseSpan {

@@ -11,7 +11,9 @@ use crate::write::Export;
 use crate::write::lanes::{self, HostRow, Nesting, QueueLane, ThreadLane, lane_name};
 
 /// Perfetto prints an id after each name: "GPU 2 1002" reads better than "GPU 2 3".
-const FIRST_MADE_UP_ID: i32 = 1000;
+const FIRST_MADE_UP_PID: i32 = 1000;
+/// Apart from the pids, since a thread with the id of its process is labelled the main one.
+const FIRST_MADE_UP_TID: i32 = 2000;
 
 pub(super) struct Process {
     pub(super) pid: i32,
@@ -47,8 +49,11 @@ pub(super) fn processes(export: &Export) -> Vec<Process> {
     let trace = export.trace;
     let mut layout = Layout {
         export,
-        pids: Ids::avoiding(trace.threads.iter().map(|thread| thread.pid)),
-        tids: Ids::avoiding(trace.threads.iter().flat_map(|thread| [thread.pid, thread.tid])),
+        pids: Ids::new(FIRST_MADE_UP_PID, trace.threads.iter().map(|thread| thread.pid)),
+        tids: Ids::new(
+            FIRST_MADE_UP_TID,
+            trace.threads.iter().flat_map(|thread| [thread.pid, thread.tid]),
+        ),
         telemetry: telemetry(trace),
     };
     let gpus = trace.gpus.iter().zip(lanes::of_gpus(trace));
@@ -191,10 +196,10 @@ struct Ids {
 }
 
 impl Ids {
-    fn avoiding(recorded: impl Iterator<Item = Option<i64>>) -> Self {
+    fn new(first_made_up: i32, recorded: impl Iterator<Item = Option<i64>>) -> Self {
         let usable = recorded.filter_map(|id| i32::try_from(id?).ok()).filter(|&id| id > 0);
         let recorded: HashSet<_> = usable.collect();
-        Self { unclaimed: recorded.clone(), recorded, next: FIRST_MADE_UP_ID }
+        Self { unclaimed: recorded.clone(), recorded, next: first_made_up }
     }
 
     fn claim(&mut self, recorded: Option<i64>) -> Option<i32> {
