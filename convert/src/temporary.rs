@@ -88,7 +88,10 @@ fn drafts(mode: u32) -> tempfile::Builder<'static, 'static> {
 
 /// The draft's name, which the error carries, would only confuse.
 fn without_path(error: io::Error) -> io::Error {
-    error.kind().into()
+    match error.kind() {
+        kind @ io::ErrorKind::NotFound => io::Error::new(kind, "its folder does not exist"),
+        kind => kind.into(),
+    }
 }
 
 fn remove(path: &Path) {

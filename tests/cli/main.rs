@@ -1,6 +1,7 @@
 //! Tests of the real executable.
 
 mod behaviour;
+mod convert;
 mod diff;
 mod golden;
 mod kineto;

@@ -1,5 +1,6 @@
 //! Runs `rtl` in a folder of the test's own.
 
+mod perfetto;
 mod rpd;
 
 use std::ffi::OsStr;
@@ -9,6 +10,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub(crate) use perfetto::Perfetto;
 pub(crate) use rpd::{Dialect, Rpd};
 
 pub(crate) struct Sandbox(TempDir);

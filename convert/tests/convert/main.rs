@@ -1,5 +1,6 @@
 mod demo;
 mod inputs;
+mod outputs;
 mod own_tables;
 mod real_rpd;
 mod rpd_dialects;
