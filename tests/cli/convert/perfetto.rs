@@ -197,6 +197,7 @@ fn hostile_names_stay_text() {
     let names = [
         "quote\" and \\\" and }]},{",
         "ends in a backslash\\",
+        r#"\\"\\\"" ends in two \\"#,
         "line\nbreak\r\t\u{1}\u{1b}[31m\u{7f}",
         "</script>\u{2028}é漢字🦀",
         "void ns::kernel<\"a\", '\\n'>(float*)",
@@ -210,16 +211,26 @@ fn hostile_names_stay_text() {
     rpd.db.execute(spoil, []).unwrap();
     drop(rpd);
 
-    let expected: Vec<_> = names.iter().chain(&["a\u{fffd}b"]).map(|name| json!([name])).collect();
+    let expected = [&names[..], &["a\u{fffd}b"]].concat();
+    // Perfetto shows a JSON string that has a `\u` escape just as it is written.
+    let unescaped = |row: &Value| match row[0].as_str().unwrap() {
+        shown if shown.contains(r"\u") => serde_json::from_str(&format!("\"{shown}\"")).unwrap(),
+        shown => shown.to_owned(),
+    };
     in_both_formats(&mut Perfetto::start(), &sandbox, &["names.db"], |loaded| {
         for category in ["kernel", "marker"] {
             let found = loaded.slices("$recorded", &format!("category = '{category}' ORDER BY ts"));
             // Perfetto ends a string at a zero byte, but must still have the slice.
             assert_eq!(found.len(), expected.len() + 1);
-            assert!(found[..expected.len()] == expected, "{:.500}", json!(found).to_string());
+            for (found, expected) in found.iter().map(unescaped).zip(&expected) {
+                assert!(found == *expected, "{found:.100} is not {expected:.100}");
+            }
         }
     });
-    assert!(events(&sandbox, "out.json.gz").iter().any(|event| event["name"] == "zero\0byte"));
+    let events = events(&sandbox, "out.json.gz");
+    let markers = events.iter().filter(|event| event["cat"] == "marker");
+    let names = markers.map(|marker| marker["name"].as_str().unwrap());
+    assert!(names.eq(expected.into_iter().chain(["zero\0byte"])));
 }
 
 #[test]

@@ -174,9 +174,25 @@ impl Json {
         // With no early exit, this is vectorised; names are long and seldom need escaping.
         let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
         if text.bytes().fold(false, |any, byte| any | is_special(byte)) {
-            self.raw(&serde_json::Value::from(text).to_string())
+            self.raw("\"").escaped(text).raw("\"")
         } else {
             self.raw("\"").raw(text).raw("\"")
         }
+    }
+
+    fn escaped(&mut self, text: &str) -> &mut Self {
+        for (at, byte) in text.bytes().enumerate() {
+            match (byte, text.as_bytes().get(at + 1)) {
+                // Perfetto miscounts backslashes before a quote, and then refuses the whole file.
+                (b'\\', Some(b'"') | None) => self.0.extend(br"\u005c"),
+                (b'\\' | b'"', _) => self.0.extend([b'\\', byte]),
+                (b'\n', _) => self.0.extend(br"\n"),
+                (b'\r', _) => self.0.extend(br"\r"),
+                (b'\t', _) => self.0.extend(br"\t"),
+                (..b' ', _) => self.0.extend(format!("\\u{byte:04x}").bytes()),
+                _ => self.0.push(byte),
+            }
+        }
+        self
     }
 }
