@@ -53,7 +53,7 @@ impl Sqlite {
     pub(crate) fn columns(&self, view: &str) -> Result<Vec<ColumnInfo>, Error> {
         self.with("", |connection, _| {
             let query = connection.prepare(&format!("SELECT * FROM {}", lexer::quoted(view)))?;
-            let columns = query.columns().into_iter().map(|column| ColumnInfo {
+            let columns = query.columns().map(|column| ColumnInfo {
                 name: column.name().to_owned(),
                 sql_type: column.decl_type().map(affinity),
                 description: None,
@@ -129,7 +129,7 @@ impl Sqlite {
         let columns = |relation: Relation| {
             let query = format!("SELECT * FROM {}", lexer::quoted(relation.name()));
             let query = connection.prepare(&query).ok()?;
-            Some(query.column_names().into_iter().map(str::to_owned).collect::<Vec<_>>())
+            Some(query.column_names().map(str::to_owned).collect::<Vec<_>>())
         };
         self.catalog.relations().into_iter().filter(named).filter_map(columns).flatten().collect()
     }

@@ -86,7 +86,7 @@ fn number(value: &ValueRef<'_>) -> Option<f64> {
 
 /// Sends the statement's rows. A batch ends where a column's type changes, so no value is converted.
 pub(super) fn stream(statement: &mut Statement<'_>, sink: &Sink) -> Result<(), Failure> {
-    let names = statement.column_names().into_iter().map(str::to_owned);
+    let names = statement.column_names().map(str::to_owned);
     let mut pending = Pending { columns: names.map(Column::new).collect(), sink, started: false };
     let mut rows = statement.raw_query();
     while let Some(row) = rows.next()? {
