@@ -70,6 +70,15 @@ impl Analysis {
         &self.trace
     }
 
+    /// Computes, side by side, the tables that nearly every output needs.
+    pub fn prepare(&self) {
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.phase_stats());
+            scope.spawn(|| (self.communication(), self.idle_totals()));
+            self.kernel_stats();
+        });
+    }
+
     /// What `--from` and offsets count from: the first start in the whole trace.
     pub fn origin(&self) -> i64 {
         let first_starts = self.trace.gpus.iter().map(|gpu| self.trace.ops.start[gpu.ops.start]);

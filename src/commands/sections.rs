@@ -12,6 +12,7 @@ pub(super) const NO_PHASE: &str = "(no phase)";
 
 /// A document that starts by saying which trace it is about.
 pub(super) fn start(analysis: &Analysis) -> Document {
+    analysis.prepare();
     let (overview, sources) = (analysis.overview(), analysis.sources());
     let mut document = Document::default();
     document.object(overview);

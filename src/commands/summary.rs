@@ -25,8 +25,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 pub(super) fn document(analysis: &Analysis, limit: usize) -> Document {
-    let kernels = sections::top(analysis.kernel_stats(), limit);
     let mut document = sections::start(analysis);
+    let kernels = sections::top(analysis.kernel_stats(), limit);
     diagnosis::findings(&mut document, analysis);
     document.main_data(kernels);
     document.data(analysis.category_stats());
