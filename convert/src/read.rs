@@ -15,7 +15,7 @@ mod meter;
 mod passes;
 mod rocprof;
 mod row_index;
-mod rpd;
+pub(crate) mod rpd;
 mod runs;
 mod sheet;
 mod sniff;

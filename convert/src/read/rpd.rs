@@ -5,6 +5,7 @@
 
 mod additions;
 mod api;
+pub(crate) mod exported;
 mod launches;
 mod links;
 mod metadata;
@@ -13,7 +14,7 @@ mod ops;
 mod readings;
 mod strings;
 mod tally;
-pub(super) mod vocabulary;
+pub(crate) mod vocabulary;
 
 use std::sync::Arc;
 
@@ -86,6 +87,7 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     let metadata = Metadata::read(file)?;
     metadata.check_version()?;
     additions::health(file, &mut part.health)?;
+    metadata.check_export_version()?;
     let strings = Strings::read(file, string_table, &mut part.text, &mut tally)?;
     let mut api = api::read(file, &strings, &mut part.text, &mut tally)?;
     let mut ops = ops::read(file, op_table, &strings, &mut tally)?;
@@ -97,7 +99,9 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     links::connect(file, &api, &mut ops, &mut tally)?;
     part.samples = readings::samples(file, &mut part.text, &mut tally)?;
     part.counters = readings::counters(file, &strings, &ops.index, &mut tally)?;
-    if op_markers::connect(&mut ops, &mut api.markers, &mut tally) {
+    if op_markers::connect(&mut ops, &mut api.markers, &metadata.parts(), &mut tally)
+        || api::read_parents(file, &mut api)?
+    {
         part.nesting = Nesting::Given;
     }
     part.devices =
@@ -105,6 +109,7 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     part.max_id = largest_id(database)?.max(ops.largest_id).max(strings.largest_id);
     (part.ops, part.calls, part.markers) = (ops.into_rows(), api.calls, api.markers);
     tally.record(&mut part.health);
+    metadata.record_cut_inputs(&mut part.health);
     part.source =
         Source { synthetic: metadata.is_synthetic(), ..input.source(metadata.dialect(database)) };
     let conventions = Conventions::of(&strings, &metadata);

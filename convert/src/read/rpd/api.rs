@@ -2,6 +2,7 @@
 
 use rtl_model::{CallRow, Link, MarkerRow, TextId, TextPool, UNKNOWN, known};
 
+use super::exported::PARENT_TABLE;
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
 use super::vocabulary::Call;
@@ -80,6 +81,23 @@ pub(super) fn read(
     let repeats = api.call_index.drop_repeats() + api.marker_index.drop_repeats();
     tally.count_many(Fault::DuplicateId, repeats);
     Ok(api)
+}
+
+/// Sets the markers' parents, if the file lists them. Returns whether it does.
+pub(super) fn read_parents(file: File, api: &mut Api) -> Result<bool, Error> {
+    let Some(table) = file.database.table(PARENT_TABLE) else { return Ok(false) };
+    let (child, parent) = (table.column("api_ptr_id"), table.column("parent_id"));
+    let visit = |(pairs, cursor): &mut (Vec<(usize, Link)>, usize), row: &Row| {
+        let mut find = |column| api.marker_index.find(row.integer(column)?, cursor).row();
+        pairs.extend(find(child).map(|child| (child, Link::from(find(parent)))));
+    };
+    let chunks = file.scan(table, |_| Default::default(), visit)?;
+    let mut markers = api.markers.concat();
+    for (child, parent) in chunks.into_iter().flat_map(|(pairs, _)| pairs) {
+        markers[child].parent = parent;
+    }
+    api.markers = vec![markers];
+    Ok(true)
 }
 
 impl<'read> Reader<'read> {

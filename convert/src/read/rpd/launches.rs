@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use rtl_model::{Launch, LaunchList, Link, Silent};
 
+use super::exported::LAUNCH_TABLE;
 use super::metadata::Metadata;
 use super::strings::Strings;
 use super::vocabulary::Call;
@@ -34,7 +35,7 @@ impl Conventions {
                 false => ids(Call::HipWorkItemLaunch),
             },
             graph_launches: ids(Call::GraphLaunch),
-            all_in_work_items: metadata.names_data_source("rocprof")
+            all_in_work_items: metadata.has_grids_in_work_items()
                 || !ids(Call::RocprofilerOverhead).is_empty(),
         }
     }
@@ -76,7 +77,32 @@ pub(super) fn read(database: &Database, conventions: &Conventions) -> Result<Lau
     if let Some(ops) = database.table("rocpd_op") {
         from_dispatch_text(file, ops, &mut all)?;
     }
+    if let Some(table) = database.table(LAUNCH_TABLE) {
+        from_own_table(file, table, &mut all)?;
+    }
     Ok(all.list)
+}
+
+fn from_own_table(file: File, table: &Table, all: &mut Collected) -> Result<(), Error> {
+    let (op, bytes) = (table.column("op_ptr_id"), table.column("bytes"));
+    let [grid, workgroup] = shape_columns(table);
+    let visit = |collected: &mut Collected, row: &Row| {
+        let triple =
+            |[x, y, z]: [Column; 3]| Some([row.integer(x)?, row.integer(y)?, row.integer(z)?]);
+        if let Some(op) = row.integer(op) {
+            let bytes = row.integer(bytes);
+            collected.add(op, Launch { grid: triple(grid), workgroup: triple(workgroup), bytes });
+        }
+    };
+    for collected in file.scan(table, |_| Collected::default(), visit)? {
+        all.append(collected.list);
+    }
+    Ok(())
+}
+
+fn shape_columns(table: &Table) -> [[Column; 3]; 2] {
+    ["grid", "workgroup"]
+        .map(|prefix| ["X", "Y", "Z"].map(|axis| table.column(&format!("{prefix}{axis}"))))
 }
 
 /// rocm-trace-lite describes each dispatch in `completionSignal`, and we add the `bytes` of copies.
@@ -165,8 +191,7 @@ fn kernel_calls(file: File, conventions: &Conventions) -> Result<LaunchList, Err
     let in_work_items = calls_named(file, &conventions.work_item_launches)?;
     let graphs = calls_named(file, &conventions.graph_launches)?;
     let call = call_column(table);
-    let [grid, workgroup] = ["grid", "workgroup"]
-        .map(|prefix| ["X", "Y", "Z"].map(|axis| table.column(&format!("{prefix}{axis}"))));
+    let [grid, workgroup] = shape_columns(table);
     let visit = |(collected, cursors): &mut (Collected, [usize; 2]), row: &Row| {
         // One shape cannot stand for all the kernels of a graph.
         let Some(call) =

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use rtl_model::Device;
+use rtl_model::{Device, Health, Severity};
 
 use super::File;
+use super::exported::{self, GpuNote, PartNote, tag};
 use crate::read::Cause;
 use crate::recording::{VERSION, VERSION_TAG};
 use crate::sqlite::{Database, Error, Row};
@@ -32,6 +33,36 @@ impl Metadata {
 
     pub(super) fn is_synthetic(&self) -> bool {
         self.values("synthetic").any(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    pub(super) fn check_export_version(&self) -> Result<(), Cause> {
+        let is_known =
+            |version: &&str| version.parse().is_ok_and(|it: u32| it <= exported::VERSION);
+        match self.values(tag::VERSION).find(|version| !is_known(version)) {
+            Some(version) => Err(Cause::Invalid(format!(
+                "a newer rtl exported it, in format version {version}; upgrade rtl to read it"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// An export is whole as a file, but lacks what its inputs lacked.
+    pub(super) fn record_cut_inputs(&self, health: &mut Health) {
+        for finding in self.values(tag::INPUT_CUT) {
+            let detail = format!("This file was converted from an incomplete one. {finding}");
+            health.record("file_cut", Severity::Error, 1, detail);
+        }
+    }
+
+    pub(super) fn has_grids_in_work_items(&self) -> bool {
+        self.values(tag::GRID_UNIT).next().is_some() || self.names_data_source("rocprof")
+    }
+
+    /// The files that were merged into this one, by their first ids.
+    pub(super) fn parts(&self) -> Vec<PartNote> {
+        let mut parts: Vec<PartNote> = exported::notes(&self.rows, tag::PART);
+        parts.sort_by_key(|part| part.first_id);
+        parts
     }
 
     pub(super) fn names_data_source(&self, name: &str) -> bool {
@@ -68,11 +99,23 @@ impl Metadata {
         // A file of several nodes adds a multiple of the stride to each node's GPU ids.
         let stride = self.values("gpu_stride").find_map(|stride| stride.parse::<i32>().ok());
         let stride = stride.filter(|&stride| stride > 0 && gpus.last() >= Some(&stride));
-        let device = |&gpu: &i32| Device {
-            source_id: gpu,
-            host: stride.map(|stride| format!("node {}", gpu / stride)),
-            pid,
-            ..Device::default()
+        let notes: Vec<GpuNote> = exported::notes(&self.rows, tag::GPU);
+        let device = |&gpu: &i32| match notes.iter().find(|note| note.gpu == i64::from(gpu)) {
+            Some(note) => Device {
+                source_id: gpu,
+                host: note.host.clone(),
+                model: note.model.clone(),
+                arch: note.arch.clone(),
+                pid: note.pid,
+                properties: note.properties.clone(),
+                ..Device::default()
+            },
+            None => Device {
+                source_id: gpu,
+                host: stride.map(|stride| format!("node {}", gpu / stride)),
+                pid,
+                ..Device::default()
+            },
         };
         gpus.iter().map(device).collect()
     }

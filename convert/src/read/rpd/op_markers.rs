@@ -2,17 +2,24 @@
 //! its row is written when it closes, and an op carries the id of the innermost open marker.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use rtl_model::{IdIndex, Link, MarkerRow, OpRow};
+use rtl_model::{IdIndex, Link, MarkerRow, OpRow, UNKNOWN};
 
+use super::exported::PartNote;
 use super::ops::{Chunk, Ops};
 use super::tally::{Fault, Tally};
 
 /// Moves the markers among `ops` to the end of `all`, and links ops to them. If there are any, it
 /// sets the parents of all markers, and returns true.
-pub(super) fn connect(ops: &mut Ops, all: &mut Vec<Vec<MarkerRow>>, tally: &mut Tally) -> bool {
+pub(super) fn connect(
+    ops: &mut Ops,
+    all: &mut Vec<Vec<MarkerRow>>,
+    parts: &[PartNote],
+    tally: &mut Tally,
+) -> bool {
     let count = ops.chunks.iter().map(|chunk| chunk.markers.len()).sum();
     let (mut markers, mut ids) = (Vec::with_capacity(count), Vec::with_capacity(count));
     let mut parent_ids = Vec::new();
@@ -21,17 +28,28 @@ pub(super) fn connect(ops: &mut Ops, all: &mut Vec<Vec<MarkerRow>>, tally: &mut 
         markers.extend(std::mem::take(&mut chunk.markers));
         ids.extend(std::mem::take(&mut chunk.marker_roctx_ids));
     }
-    if ops.has_roctx_ids && ids.iter().any(|&id| id != 0) {
-        tally.count_many(Fault::MarkerIdLost, ids.iter().filter(|&&id| id == 0).count() as u64);
+    let files = merged_files(&mut markers, parts);
+    for ids in files.iter().map(|rows| &ids[rows.clone()]) {
+        if ops.has_roctx_ids && ids.iter().any(|&id| id != 0) {
+            tally.count_many(Fault::MarkerIdLost, ids.iter().filter(|&&id| id == 0).count() as u64);
+        }
     }
     let rows_before = all.iter().map(Vec::len).sum();
     let finder = Finder::new(&markers, &ids, rows_before);
     tally.count_many(Fault::MarkerIdReused, finder.reuses());
     let (dangling, parents) = rayon::join(
         || ops.chunks.par_iter_mut().map(|chunk| finder.link(chunk)).sum(),
-        || match ops.has_parents {
-            true => parent_ids.iter().map(|&id| finder.index.find(id)).collect(),
-            false => parents(&markers, &ids, finder.reuses() > 0),
+        || {
+            if ops.has_parents {
+                return parent_ids.iter().map(|&id| finder.index.find(id)).collect();
+            }
+            let of_file = |rows: &Range<usize>| {
+                let first = rows.start;
+                let found =
+                    parents(&markers[rows.clone()], &ids[rows.clone()], finder.reuses() > 0);
+                found.into_iter().map(move |parent| parent.shifted(first))
+            };
+            files.iter().flat_map(of_file).collect::<Vec<_>>()
         },
     );
     tally.count_many(Fault::DanglingLink, dangling);
@@ -44,6 +62,20 @@ pub(super) fn connect(ops: &mut Ops, all: &mut Vec<Vec<MarkerRow>>, tally: &mut 
         .for_each(|(marker, to)| marker.parent = to.shifted(rows_before));
     *all = vec![nest_by_thread(all.concat()), markers];
     true
+}
+
+/// The rows that came from each merged file, or else all as one. Gives them that file's process.
+fn merged_files(markers: &mut [MarkerRow], parts: &[PartNote]) -> Vec<Range<usize>> {
+    let part_of = |marker: &MarkerRow| parts.partition_point(|part| part.first_id <= marker.id);
+    let mut end = 0;
+    let files = markers.chunk_by_mut(|one, next| part_of(one) == part_of(next)).map(|file| {
+        if let Some(pid) = parts[..part_of(&file[0])].last().and_then(|part| part.pid) {
+            file.iter_mut().filter(|it| it.pid == UNKNOWN).for_each(|marker| marker.pid = pid);
+        }
+        end += file.len();
+        end - file.len()..end
+    });
+    files.collect()
 }
 
 /// Finds a marker by its `roctxId`.

@@ -2,9 +2,12 @@
 
 use rtl_model::OpKind;
 
+/// The name of [`Call::RocprofilerOverhead`].
+pub(crate) const ROCPROFILER_OVERHEAD: &str = "RocprofDataSource::buffer_callback";
+
 /// What a string would mean as the name of a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Call {
+pub(crate) enum Call {
     /// Also the op type of rocm-trace-lite's markers.
     Marker,
     /// Not a name but a category or a domain, whose rows are the user's own ranges.
@@ -27,7 +30,7 @@ pub(super) enum Call {
 impl Call {
     pub(super) const DOMAINS: [&str; 5] = ["hip", "hsa", "cuda", "torch", "rpd_tracer"];
 
-    pub(super) fn of(name: &str) -> Self {
+    pub(crate) fn of(name: &str) -> Self {
         let is_api = |prefix| {
             name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase))
         };
@@ -37,7 +40,7 @@ impl Call {
             "user_scope" | "roctx" | "nvtx" => Self::Annotation,
             "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel" => Self::HipWorkItemLaunch,
             "hipGraphLaunch" | "hipGraphLaunch_spt" => Self::GraphLaunch,
-            "RocprofDataSource::buffer_callback" => Self::RocprofilerOverhead,
+            ROCPROFILER_OVERHEAD => Self::RocprofilerOverhead,
             "hcc_activity_callback" | "rpdflush" | "BLOCKING" => Self::Overhead,
             _ if name.ends_with("Table::writeRows") => Self::Overhead,
             _ if is_api("hip") || is_api("__hip") => Self::Hip,
@@ -63,7 +66,7 @@ impl Call {
 }
 
 /// The kind of an op of this type. The names are HIP's, rocprofiler-sdk's and CUPTI's.
-pub(in crate::read) fn kind_of_type(op_type: &str) -> OpKind {
+pub(crate) fn kind_of_type(op_type: &str) -> OpKind {
     const KINDS: [(&str, OpKind); 14] = [
         ("Kernel", OpKind::Kernel),
         ("NativeKernel", OpKind::Kernel),
@@ -94,7 +97,7 @@ pub(in crate::read) fn kind_of_type(op_type: &str) -> OpKind {
 
 /// The kind of an op of this name: the runtime does copies and fills with kernels of its own, and
 /// reports some fills as copies named `Fill`.
-pub(in crate::read) fn kind_of_name(name: &str) -> OpKind {
+pub(crate) fn kind_of_name(name: &str) -> OpKind {
     match name.strip_prefix("__amd_rocclr_") {
         Some(blit) if blit.starts_with("copy") => OpKind::Copy,
         Some(blit) if blit.starts_with("fill") => OpKind::Fill,
