@@ -2,7 +2,6 @@
 //! readable units where a person reads them.
 
 mod batches;
-mod csv;
 mod document;
 mod grid;
 mod json;

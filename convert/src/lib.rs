@@ -16,3 +16,5 @@ pub use recording::{
 };
 pub use temporary::abandon_temporary_files;
 pub use write::{Export, PerfettoFit, PerfettoFormat, WriteError, write_perfetto};
+pub use write::{ParquetWriter, write_csv_header, write_csv_rows};
+pub use write::{write_otf2, write_rocprofv3, write_rpd};

@@ -26,6 +26,7 @@ use rtl_model::{Health, Progress, Severity};
 
 pub(crate) use batches::FileTables;
 use btree::Leaf;
+pub(crate) use engine::{connect, quoted, value};
 use pages::Pages;
 pub(crate) use record::{Row, Value};
 pub(crate) use schema::{Column, Definition, Table};

@@ -1,14 +1,22 @@
 //! Writers, which empty the model into other tools' formats.
 
 mod lanes;
+mod otf2;
 mod parallel;
 mod perfetto;
+mod rocprofv3;
+mod rpd;
+mod tabular;
 
 use std::io;
 
 use rtl_model::{Annotations, LateError, Progress, Trace};
 
+pub use otf2::write_otf2;
 pub use perfetto::{PerfettoFit, PerfettoFormat, write_perfetto};
+pub use rocprofv3::write_rocprofv3;
+pub use rpd::write_rpd;
+pub use tabular::{ParquetWriter, write_csv_header, write_csv_rows};
 
 /// What every writer is given.
 #[derive(Clone, Copy)]

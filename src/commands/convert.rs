@@ -1,7 +1,9 @@
 mod formats;
 mod job;
+mod other_tools;
 mod perfetto;
 mod split;
+mod tables;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -23,6 +25,10 @@ pub(crate) struct Args {
     /// Write several outputs: one for each GPU (gpu), or N stretches of time with equally many ops
     #[arg(long, value_name = "gpu|N")]
     split: Option<Split>,
+    /// For Parquet and CSV, a table of `rtl sql` to write; may be repeated [default: the main ones]
+    #[arg(long = "table", value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = tables::parser(), hide_possible_values = true)]
+    tables: Vec<&'static rtl_analyze::Table>,
     #[command(flatten)]
     format: FormatFlags,
     #[command(flatten)]
@@ -32,7 +38,7 @@ pub(crate) struct Args {
 /// For `rtl trace`, which writes this beside each trace.
 pub(super) fn write_perfetto_json(analysis: &rtl_analyze::Analysis, path: &Path) -> Result<()> {
     let inputs: Vec<_> = input::source_paths(analysis).collect();
-    let drafts = perfetto::json(&Job { analysis, path, inputs: &inputs, parts: 1 })?;
+    let drafts = perfetto::json(&Job { tables: &[], analysis, path, inputs: &inputs, parts: 1 })?;
     drafts.into_iter().try_for_each(|draft| draft.finish().map(drop))
 }
 
@@ -42,12 +48,14 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let path = args.output.clone().unwrap_or_else(|| naming::default_name(traces, format.ending));
     let is_split_to_stdout = args.split.is_some() && naming::is_stdout(&path);
     ensure!(!is_split_to_stdout, UsageError("--split writes several files, not stdout".into()));
+    tables::check_usage(&args.tables, format.name)?;
     let analysis = args.input.reading.load_for_export(traces)?;
     messages::selection(&analysis);
     // Those that could not be read are inputs too.
     let inputs: Vec<&Path> =
         input::source_paths(&analysis).chain(traces.iter().map(PathBuf::as_path)).collect();
-    let job = Job { analysis: &analysis, path: &path, inputs: &inputs, parts: 1 };
+    let job =
+        Job { analysis: &analysis, tables: &args.tables, path: &path, inputs: &inputs, parts: 1 };
     let drafts = match args.split {
         Some(split) => split.write(format, job)?,
         None => (format.write)(&job)?,

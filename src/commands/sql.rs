@@ -3,6 +3,7 @@
 mod completion;
 mod diagnostic;
 mod dot_commands;
+mod output;
 mod runner;
 mod shell;
 
@@ -11,8 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rtl_convert::Output;
 use rtl_query::Session;
 
+use self::output::{Encoding, ResultFile};
 use self::runner::{Runner, Script};
 use crate::UsageError;
 use crate::input::{self, Reading};
@@ -22,6 +25,7 @@ const EXAMPLES: &str = "\
 Examples:
   rtl sql trace.db 'SELECT short_name, total_ns FROM kernel_stats LIMIT 5'
   rtl sql ranks/ --run idle_gaps
+  rtl sql trace.db 'SELECT * FROM ops WHERE gpu = 0' -o ops.parquet
   rtl sql trace.db -c '.schema ops'
   rtl sql trace.db                      opens a shell";
 
@@ -46,9 +50,12 @@ pub(crate) struct Args {
     /// What runs the queries
     #[arg(long, value_enum, default_value_t)]
     engine: Engine,
-    /// How to print results
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    /// How to print results [default: table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write the result to a file whose name ends in .parquet, .csv, .json or .md
+    #[arg(short, long, value_name = "FILE", conflicts_with = "list")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -64,18 +71,31 @@ enum Engine {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     if args.list {
-        return dot_commands::list_queries(args.format);
+        return dot_commands::list_queries(args.format.unwrap_or_default());
     }
     // A missing script or a wrong name should not cost the reading of a big trace.
     let (traces, scripts) = args.traces_and_scripts()?;
+    let path = args.output.as_deref().filter(|path| !crate::naming::is_stdout(path));
+    let target = path.map(|path| Encoding::choose(path, args.format).map(|it| (path, it)));
+    let target = target.transpose()?;
+    if target.is_some() && scripts.is_empty() {
+        return Err(UsageError("-o needs a query: use -c, --file or --run".into()).into());
+    }
     let analysis = args.reading.load(traces)?;
+    let file = target.map(|(path, encoding)| {
+        let named = traces.iter().chain(&args.file).map(PathBuf::as_path);
+        let output = Output::create(path, input::source_paths(&analysis).chain(named));
+        output.map(|output| ResultFile::new(output, encoding))
+    });
     crate::messages::selection(&analysis);
     let session = Session::new(Arc::new(analysis));
-    let mut runner = Runner::new(session, args.engine, args.format);
+    let mut runner = Runner::new(session, args.engine, args.format.unwrap_or_default());
+    runner.file = file.transpose()?;
     if scripts.is_empty() {
         return shell::run(runner);
     }
-    scripts.iter().try_for_each(|script| runner.run(script))
+    scripts.iter().try_for_each(|script| runner.run(script))?;
+    runner.file.map_or(Ok(()), ResultFile::finish)
 }
 
 impl Args {

@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::grid::{self, Grid, Heading};
-use super::{Format, csv, json, printable, terminal_width};
+use super::{Format, json, printable, terminal_width};
 
 /// A table's columns are sized for this many rows, so that the rest can stream.
 const ROWS_TO_MEASURE: usize = 1000;
@@ -46,7 +46,7 @@ impl<'out> BatchWriter<'out> {
                     objects.write(self.out, row)?;
                 }
             }
-            Format::Csv => csv::write_rows(self.out, batch)?,
+            Format::Csv => rtl_convert::write_csv_rows(self.out, batch)?,
             Format::Markdown => {
                 cells(batch)?.iter().try_for_each(|row| grid::write_markdown_row(self.out, row))?
             }
@@ -80,7 +80,7 @@ impl<'out> BatchWriter<'out> {
     fn write_header(&mut self) -> io::Result<()> {
         match self.format {
             Format::Json => self.out.write_all(b"["),
-            Format::Csv => csv::write_header(self.out, &self.schema),
+            Format::Csv => rtl_convert::write_csv_header(self.out, &self.schema),
             Format::Markdown => grid::write_markdown_header(self.out, &headings(&self.schema)),
             Format::Table => Ok(()),
         }

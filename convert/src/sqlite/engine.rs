@@ -6,7 +6,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::record::{self, PADDING};
 use super::{Row, Table, Value};
 
-pub(super) fn connect(uri: &str) -> rusqlite::Result<Connection> {
+pub(crate) fn connect(uri: &str) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(uri, flags)?;
     // This makes SQLite bear with a cut file and with broken views. The connection cannot write.
@@ -14,11 +14,11 @@ pub(super) fn connect(uri: &str) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-pub(super) fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-pub(super) fn value(value: ValueRef) -> Value {
+pub(crate) fn value(value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(value) => Value::Integer(value),

@@ -7,7 +7,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
 use super::job::{Draft, Job};
+use super::other_tools;
 use super::perfetto;
+use super::tables::{self, Encoding};
 use crate::{UsageError, naming};
 
 pub(super) struct Format {
@@ -36,6 +38,41 @@ const FORMATS: &[Format] = &[
         ending: ".pftrace",
         other_endings: &[".perfetto-trace", ".proto", ".pb"],
         write: perfetto::pftrace,
+    },
+    Format {
+        name: "otf2",
+        about: "An OTF2 archive, for Vampir and ViTE",
+        ending: "-otf2",
+        other_endings: &[".otf2"],
+        write: other_tools::otf2,
+    },
+    Format {
+        name: "rocprofv3",
+        about: "rocprofv3's JSON, for TraceLens; gzipped if OUT ends in .gz",
+        ending: "_results.json",
+        other_endings: &["_results.json.gz"],
+        write: other_tools::rocprofv3,
+    },
+    Format {
+        name: "rpd",
+        about: "One RPD database, to merge ranks or keep a selection",
+        ending: "-export.rpd",
+        other_endings: &[".rpd", ".db", ".sqlite", ".sqlite3"],
+        write: other_tools::rpd,
+    },
+    Format {
+        name: "parquet",
+        about: "A folder of tables, or one table as NAME.parquet",
+        ending: "-parquet",
+        other_endings: &[".parquet"],
+        write: |job| tables::write(job, Encoding::Parquet),
+    },
+    Format {
+        name: "csv",
+        about: "A folder of tables, or one table as NAME.csv",
+        ending: "-csv",
+        other_endings: &[".csv"],
+        write: |job| tables::write(job, Encoding::Csv),
     },
 ];
 

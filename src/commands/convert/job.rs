@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, ensure};
-use rtl_analyze::Analysis;
+use rtl_analyze::{Analysis, Table};
 use rtl_convert::{Export, Output, OutputFolder, WriteError};
 
 use crate::progress::Bar;
@@ -13,6 +13,8 @@ use crate::{UsageError, naming};
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub(super) analysis: &'a Analysis,
+    /// Those that `--table` names.
+    pub(super) tables: &'a [&'static Table],
     pub(super) path: &'a Path,
     pub(super) inputs: &'a [&'a Path],
     /// How many jobs `--split` has made, this one included.
@@ -23,6 +25,8 @@ pub(super) struct Job<'a> {
 pub(super) enum Draft {
     File(Output),
     Folder(OutputFolder),
+    /// Files in a folder, and the one of them that people open.
+    Archive(OutputFolder, PathBuf),
     Stdout,
 }
 
@@ -68,7 +72,10 @@ impl Job<'_> {
         Ok(Draft::Folder(output))
     }
 
-    fn export(&self, write: impl FnOnce(&Export) -> Result<(), WriteError>) -> Result<()> {
+    pub(super) fn export(
+        &self,
+        write: impl FnOnce(&Export) -> Result<(), WriteError>,
+    ) -> Result<()> {
         let annotations = self.analysis.annotations();
         let written = write(&Export::new(self.analysis.trace(), &annotations, &Bar::new()));
         let cause = |error| match error {
@@ -80,7 +87,7 @@ impl Job<'_> {
             .map_err(|error| cause(error).context(format!("cannot write {}", self.path.display())))
     }
 
-    fn refuse_stdout(&self, needed: &str) -> Result<()> {
+    pub(super) fn refuse_stdout(&self, needed: &str) -> Result<()> {
         let refusal = format!("this format cannot go to stdout; name a {needed} with -o");
         ensure!(!naming::is_stdout(self.path), UsageError(refusal));
         Ok(())
@@ -93,6 +100,7 @@ impl Draft {
         let (path, finished) = match self {
             Self::File(output) => (output.path().to_owned(), output.finish()),
             Self::Folder(output) => (output.path().to_owned(), output.finish()),
+            Self::Archive(output, anchor) => (anchor, output.finish()),
             Self::Stdout => return Ok(None),
         };
         Ok(finished.map(|()| Some(path))?)

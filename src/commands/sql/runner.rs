@@ -10,6 +10,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use rtl_analyze::units;
 use rtl_query::{Cancel, Session, Statement};
 
+use super::output::{Encoding, ResultFile};
 use super::{Engine, diagnostic, dot_commands};
 use crate::messages;
 use crate::render::{self, BatchWriter, Format};
@@ -34,6 +35,8 @@ pub(super) struct Runner {
     pub(super) session: Session,
     pub(super) engine: Engine,
     pub(super) format: Format,
+    /// Where the result goes, if not to stdout.
+    pub(super) file: Option<ResultFile>,
     pub(super) cancel: Cancel,
     /// A person is typing, and likes to see row counts and times.
     pub(super) interactive: bool,
@@ -43,8 +46,8 @@ pub(super) struct Runner {
 
 impl Runner {
     pub(super) fn new(session: Session, engine: Engine, format: Format) -> Self {
-        let (cancel, interactive, has_quit, has_printed) = Default::default();
-        Self { session, engine, format, cancel, interactive, has_quit, has_printed }
+        let (file, cancel, interactive, has_quit, has_printed) = Default::default();
+        Self { session, engine, format, file, cancel, interactive, has_quit, has_printed }
     }
 
     /// Stops at the first statement that fails.
@@ -81,6 +84,13 @@ impl Runner {
         if schema.fields().is_empty() {
             return Ok(());
         }
+        if let Some(file) = &mut self.file {
+            let needs_keys =
+                [Encoding::Parquet, Encoding::Text(Format::Json)].contains(&file.encoding);
+            let schema = if needs_keys { with_distinct_names(&schema) } else { schema };
+            let types_vary = matches!(self.engine, Engine::Sqlite);
+            return file.write(schema, rows.map(|batch| batch.map_err(explain)), types_vary);
+        }
         let schema =
             if self.format == Format::Json { with_distinct_names(&schema) } else { schema };
         let mut out = render::stdout();
@@ -99,7 +109,7 @@ impl Runner {
     }
 }
 
-/// A JSON reader would keep only one of two equal keys, so repeats become `name:1`, `name:2`.
+/// A reader of JSON or Parquet would keep only one of two equal keys, so repeats become `name:1`, `name:2`.
 fn with_distinct_names(schema: &Schema) -> SchemaRef {
     let mut taken = HashSet::new();
     let fields = schema.fields().iter().map(|field| {

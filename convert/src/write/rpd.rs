@@ -1,0 +1,65 @@
+//! RPD SQLite. Inputs of one dialect are copied table by table; all else becomes schema 3.
+
+mod inserter;
+mod merge;
+mod metadata;
+mod processes;
+mod schema3;
+mod strings;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use rusqlite::{Connection, ErrorCode};
+
+use super::{Export, WriteError};
+use crate::temporary::Temporary;
+pub(super) use processes::free_id;
+
+/// Writes into the empty file at `path`. `selection` says in words what the trace was narrowed
+/// to; with none, even the rows that reading leaves out are copied. Returns warnings.
+pub fn write_rpd(
+    export: &Export,
+    path: &Path,
+    selection: Option<&str>,
+) -> Result<Vec<String>, WriteError> {
+    if path.is_file() {
+        return write(export, path, selection);
+    }
+    // SQLite cannot write to a pipe.
+    let folder = Temporary::private_folder()?;
+    let copy = folder.path().join("trace.rpd");
+    let warnings = write(export, &copy, selection)?;
+    io::copy(&mut File::open(copy)?, &mut File::create(path)?)?;
+    Ok(warnings)
+}
+
+fn write(export: &Export, path: &Path, selection: Option<&str>) -> Result<Vec<String>, WriteError> {
+    // An absolute path cannot be mistaken for a URI.
+    let out = Connection::open(std::path::absolute(path)?).map_err(failure)?;
+    // The file gets its name only when it is complete, so it needs no journal on disk.
+    let setup = "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF;
+                 PRAGMA trusted_schema = OFF; BEGIN";
+    out.execute_batch(setup).map_err(failure)?;
+    let warnings = match merge::open_inputs(export.trace) {
+        Ok(inputs) => merge::write(export, &inputs, selection, &out)?,
+        Err(obstacle) => {
+            schema3::write(export, selection, &out)?;
+            Vec::from_iter(obstacle.warning())
+        }
+    };
+    out.execute_batch("COMMIT").map_err(failure)?;
+    out.close().map_err(|(_, error)| failure(error))?;
+    Ok(warnings)
+}
+
+fn failure(error: rusqlite::Error) -> WriteError {
+    WriteError::Io(match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => rustix::io::Errno::NOSPC.into(),
+        Some(ErrorCode::SystemIoFailure) => {
+            io::Error::other(format!("{error}; is a quota or a limit on file size used up?"))
+        }
+        _ => io::Error::other(error.to_string()),
+    })
+}

@@ -1,0 +1,93 @@
+//! The rows of `rocpd_metadata` that an export adds, and which of the inputs' rows it keeps.
+
+use foldhash::HashSet;
+use rtl_model::Trace;
+use rusqlite::{Connection, Result};
+use serde::Serialize;
+
+use super::inserter::Inserter;
+use super::processes::Processes;
+use crate::read::rpd::exported::{self, GpuNote, PartNote, tag};
+
+pub(super) type Entry = (&'static str, String);
+
+/// Passes the inputs' rows, but for repeats of those that RPD expects once and those written anew.
+pub(super) struct Filter {
+    seen: HashSet<String>,
+    replaced: Vec<String>,
+}
+
+impl Filter {
+    /// The inputs' rows with the tags `replaced` are dropped.
+    pub(super) fn new(replaced: &[&str]) -> Self {
+        let always = [tag::VERSION, tag::INPUT_CUT];
+        Self {
+            seen: HashSet::default(),
+            replaced: replaced.iter().chain(&always).map(|&tag| tag.into()).collect(),
+        }
+    }
+
+    pub(super) fn keeps(&mut self, tag: &str) -> bool {
+        const SINGLE: [&str; 6] = [
+            "schema_version",
+            "rtl_format_version",
+            "session_count",
+            "gpu_stride",
+            "pid_stride",
+            tag::GRID_UNIT,
+        ];
+        let is_single = SINGLE.contains(&tag) || tag.starts_with("resourceLock::");
+        self.replaced.iter().all(|it| it != tag) && (!is_single || self.seen.insert(tag.into()))
+    }
+}
+
+/// What every export says of itself.
+pub(super) fn of_export(trace: &Trace, selection: Option<&str>) -> Vec<Entry> {
+    let cuts = trace.health.findings().iter().filter(|finding| finding.code == "file_cut");
+    let mut entries = vec![(tag::VERSION, exported::VERSION.to_string())];
+    entries.extend(selection.map(|words| (tag::SELECTION, words.to_owned())));
+    entries.extend(cuts.map(|finding| (tag::INPUT_CUT, finding.detail.clone())));
+    entries
+}
+
+pub(super) fn of_gpus(trace: &Trace, processes: &Processes) -> Vec<Entry> {
+    let notes = trace.gpus.iter().map(|gpu| GpuNote {
+        gpu: gpu.number,
+        pid: gpu.pid.map(|pid| processes.pid(gpu.sources[0], pid)),
+        host: gpu.host.clone(),
+        model: gpu.model.clone(),
+        arch: gpu.arch.clone(),
+        properties: gpu.properties.clone(),
+    });
+    notes.map(|note| entry(tag::GPU, &note)).collect()
+}
+
+/// An input that is itself a merge brings its own parts.
+pub(super) fn of_parts(trace: &Trace, processes: &Processes) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (place, source) in trace.sources.iter().enumerate() {
+        let mut parts: Vec<PartNote> = exported::notes(&source.metadata, tag::PART);
+        for part in &mut parts {
+            part.first_id = part.first_id.wrapping_add(source.id_offset);
+            part.pid = part.pid.map(|pid| processes.pid(place, pid));
+        }
+        if parts.is_empty() {
+            parts.push(PartNote { first_id: source.id_offset, pid: processes.only_pid(place) });
+        }
+        entries.extend(parts.iter().map(|part| entry(tag::PART, part)));
+    }
+    entries
+}
+
+fn entry(tag: &'static str, note: &impl Serialize) -> Entry {
+    (tag, serde_json::to_string(note).expect("a note holds only numbers and text"))
+}
+
+pub(super) fn store(out: &Connection, entries: &[(&str, String)]) -> Result<()> {
+    out.execute_batch(
+        "CREATE TABLE IF NOT EXISTS rocpd_metadata (id INTEGER PRIMARY KEY, tag TEXT, value TEXT)",
+    )?;
+    let mut rows = Inserter::new(out, "rocpd_metadata", &["tag", "value"])?;
+    entries.iter().try_for_each(|(tag, value)| rows.row(&[tag, value]))?;
+    rows.finish()
+}
