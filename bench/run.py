@@ -38,6 +38,10 @@ CASES = [
     Case("report", ["report", "TRACE", "-o", "OUT/report.html"], max_y=0.5, max_output_mb=5),
     Case("pftrace", ["convert", "TRACE", "-o", "OUT/t.pftrace"], max_y=0.5, max_memory_mb=600),
     Case("json.gz", ["convert", "TRACE", "-o", "OUT/t.json.gz"], max_y=0.8, max_memory_mb=600),
+    Case("otf2", ["convert", "TRACE", "-o", "OUT/trace.otf2"]),
+    Case("rocprofv3", ["convert", "TRACE", "-o", "OUT/trace_results.json.gz"]),
+    Case("rpd", ["convert", "TRACE", "-o", "OUT/trace.rpd"]),
+    Case("parquet", ["convert", "TRACE", "--parquet", "-o", "OUT/tables"]),
     Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
     Case("diff", ["diff", "TRACE", "OTHER", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
 ]

@@ -3,6 +3,7 @@
 mod behaviour;
 mod convert;
 mod diff;
+mod exports;
 mod golden;
 mod kineto;
 mod real_traces;
