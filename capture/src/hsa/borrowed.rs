@@ -5,33 +5,44 @@
 //! again or destroys it. The hooks for those take the same lock as the collector, so every signal
 //! in a shard is alive, and holds the times of the op that is listed with it.
 
+use std::collections::hash_map::Entry;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rtl_spool::Loss;
 
 use super::abi::Signal;
-use super::op::Op;
+use super::op::{Ended, Op};
 use super::queue::Search;
 use super::symbols::{AddressMap, scramble};
 use super::tracker::Tracker;
 use crate::{lock, process};
 
 const SHARDS: usize = 16;
+/// How many ended ops a shard keeps for the collector, before the workload's thread records them.
+const MOST_KEPT: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Borrowed {
     shards: [Shard; SHARDS],
+    /// Ops taken from a shard. It stays locked until they are recorded, so a flush waits for them.
+    recording: Mutex<Vec<Ended>>,
 }
 
 /// Aligned, so that a thread that locks one does not take another's cache line.
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard {
-    watches: Mutex<AddressMap<Watch>>,
-    /// How many there are, so that most signal operations need no lock.
-    count: AtomicUsize,
+    contents: Mutex<Contents>,
+    /// So that most signal operations need no lock.
+    in_use: AtomicBool,
+}
+
+#[derive(Default)]
+struct Contents {
+    watches: AddressMap<Watch>,
+    ended: Vec<Ended>,
 }
 
 struct Watch {
@@ -45,20 +56,27 @@ struct Watch {
 }
 
 impl Watch {
-    /// Records the op if it has ended, and returns whether the watch is over. A signal that stays
-    /// above zero may be counting other things as well, so it is believed only at the `last_chance`.
-    fn settle(&self, tracker: &Tracker, signal: Signal, last_chance: bool) -> bool {
+    /// Moves the op to `ended` if it has, and returns whether the watch is over. A signal that
+    /// stays above zero may be counting other things too, so it is believed only if this is the
+    /// `last` chance.
+    fn settle(
+        &self,
+        tracker: &Tracker,
+        signal: Signal,
+        last: bool,
+        ended: &mut Vec<Ended>,
+    ) -> bool {
         // SAFETY: a watched signal is alive.
         let (value, tick) = unsafe { (signal.value(), signal.end_tick()) };
-        let Some(op) = &self.op else { return value <= self.done_at || last_chance && value <= 0 };
+        let Some(op) = self.op else { return value <= self.done_at || last && value <= 0 };
         // The host may lower a signal too. The times of copies lie elsewhere.
         let stamped = tick != self.old_tick || matches!(op, Op::Copy(_));
-        let ended = stamped && value <= self.done_at && (value <= 0 || last_chance);
-        if ended {
+        let over = stamped && value <= self.done_at && (value <= 0 || last);
+        if over {
             // SAFETY: it is alive, and nothing has been submitted with it since this op.
-            unsafe { op.record(tracker, signal) };
+            ended.extend(unsafe { op.end(tracker, signal) });
         }
-        ended
+        over
     }
 
     /// Another packet now has the signal too.
@@ -70,34 +88,33 @@ impl Watch {
     }
 }
 
-impl Shard {
-    fn edit<T>(&self, change: impl FnOnce(&mut AddressMap<Watch>) -> T) -> T {
-        let mut watches = lock(&self.watches);
-        let result = change(&mut watches);
-        self.count.store(watches.len(), Release);
-        result
-    }
-
-    #[inline]
-    fn is_empty(&self) -> bool {
-        self.count.load(Acquire) == 0
+impl Contents {
+    /// Settles the watch on `signal`, and returns it if its op is still running.
+    fn unsettled(&mut self, tracker: &Tracker, signal: Signal) -> Option<&mut Watch> {
+        let Entry::Occupied(watch) = self.watches.entry(signal.0) else { return None };
+        if !watch.get().settle(tracker, signal, true, &mut self.ended) {
+            return Some(watch.into_mut());
+        }
+        watch.remove();
+        if self.ended.len() > MOST_KEPT || !tracker.collector.will_return() {
+            self.ended.drain(..).for_each(|ended| ended.record(tracker));
+        }
+        None
     }
 }
 
-/// Settles the watch on `signal`, and returns it if its op is still running.
-fn unsettled<'a>(
-    watches: &'a mut AddressMap<Watch>,
-    tracker: &Tracker,
-    signal: Signal,
-) -> Option<&'a mut Watch> {
-    use std::collections::hash_map::Entry;
-    match watches.entry(signal.0) {
-        Entry::Occupied(watch) if watch.get().settle(tracker, signal, true) => {
-            watch.remove();
-            None
+impl Shard {
+    fn edit(&self, change: impl FnOnce(&mut Contents)) {
+        let mut contents = lock(&self.contents);
+        change(&mut contents);
+        self.in_use.store(!contents.watches.is_empty() || !contents.ended.is_empty(), Release);
+    }
+
+    #[inline]
+    fn edit_if_in_use(&self, change: impl FnOnce(&mut Contents)) {
+        if self.in_use.load(Acquire) {
+            self.edit(change);
         }
-        Entry::Occupied(watch) => Some(watch.into_mut()),
-        Entry::Vacant(_) => None,
     }
 }
 
@@ -107,57 +124,42 @@ impl Borrowed {
         &self.shards[(scramble(signal.0) >> 40) as usize % SHARDS]
     }
 
-    #[inline]
-    fn edit_if_watched(&self, signal: Signal, change: impl FnOnce(&mut AddressMap<Watch>)) {
-        let shard = self.shard(signal);
-        if !shard.is_empty() {
-            shard.edit(change);
-        }
-    }
-
     /// # Safety
     /// `signal` is alive, and `op` is about to be submitted with it.
     pub(super) unsafe fn watch(&self, tracker: &Tracker, signal: Signal, op: Op) {
-        self.shard(signal).edit(|watches| {
-            if let Some(earlier) = unsettled(watches, tracker, signal) {
+        self.shard(signal).edit(|shard| {
+            if let Some(earlier) = shard.unsettled(tracker, signal) {
                 earlier.share();
                 return process::lose(Loss::SharedSignal, 1);
             }
             // SAFETY: the caller's promise.
-            let (value, old_tick) = unsafe { (signal.value(), signal.end_tick()) };
-            watches.insert(
-                signal.0,
-                Watch { op: Some(op), done_at: value.saturating_sub(1), old_tick },
-            );
+            let (done_at, old_tick) =
+                unsafe { (signal.value().saturating_sub(1), signal.end_tick()) };
+            shard.watches.insert(signal.0, Watch { op: Some(op), done_at, old_tick });
         });
     }
 
     /// The runtime refused the op that `signal` was watched for.
     pub(super) fn cancel(&self, signal: Signal) {
-        self.edit_if_watched(signal, |watches| _ = watches.remove(&signal.0));
+        self.shard(signal).edit_if_in_use(|shard| _ = shard.watches.remove(&signal.0));
     }
 
     /// Something that is not recorded is about to be submitted with `signal`.
     #[inline]
     pub(super) fn disturb(&self, tracker: &Tracker, signal: Signal) {
-        self.edit_if_watched(signal, |watches| {
-            if let Some(earlier) = unsettled(watches, tracker, signal) {
-                earlier.share();
-            }
-        });
+        self.shard(signal)
+            .edit_if_in_use(|shard| _ = shard.unsettled(tracker, signal).map(Watch::share));
     }
 
     #[inline]
     pub(super) fn before_reuse(&self, tracker: &Tracker, signal: Signal) {
-        self.edit_if_watched(signal, |watches| {
-            unsettled(watches, tracker, signal);
-        });
+        self.shard(signal).edit_if_in_use(|shard| _ = shard.unsettled(tracker, signal));
     }
 
     pub(super) fn before_destroy(&self, tracker: &Tracker, signal: Signal) {
-        self.edit_if_watched(signal, |watches| {
-            unsettled(watches, tracker, signal);
-            if watches.remove(&signal.0).is_some_and(|watch| watch.op.is_some()) {
+        self.shard(signal).edit_if_in_use(|shard| {
+            shard.unsettled(tracker, signal);
+            if shard.watches.remove(&signal.0).is_some_and(|watch| watch.op.is_some()) {
                 process::lose(Loss::Untimed, 1);
             }
         });
@@ -165,19 +167,21 @@ impl Borrowed {
 
     /// Records ops that have ended. Returns how many there were in all, and how many are left.
     pub(super) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
-        let (mut seen, mut left) = (0, 0);
-        for shard in self.shards.iter().filter(|shard| !shard.is_empty()) {
-            shard.edit(|watches| {
+        let (mut recording, mut recorded, mut left) = (lock(&self.recording), 0, 0);
+        for shard in &self.shards {
+            shard.edit_if_in_use(|Contents { watches, ended }| {
                 watches.retain(|&signal, watch| {
                     let is_op = watch.op.is_some();
-                    let last_chance = is_op && search == Search::Everything;
-                    let over = watch.settle(tracker, Signal(signal), last_chance);
-                    seen += usize::from(is_op);
+                    let last = is_op && search == Search::Everything;
+                    let over = watch.settle(tracker, Signal(signal), last, ended);
                     left += usize::from(is_op && !over);
                     !over
                 });
+                recording.append(ended);
             });
+            recorded += recording.len();
+            recording.drain(..).for_each(|ended| ended.record(tracker));
         }
-        (seen, left)
+        (recorded + left, left)
     }
 }

@@ -78,6 +78,11 @@ impl Collector {
         }
     }
 
+    /// Whether the thread has a pass still to begin.
+    pub(super) fn will_return(&self) -> bool {
+        !self.stopping.load(SeqCst) && !self.is_stopped()
+    }
+
     pub(super) fn is_stopped(&self) -> bool {
         self.stopped.load(SeqCst)
     }

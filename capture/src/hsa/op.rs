@@ -27,43 +27,51 @@ pub(super) struct Dispatch {
     pub(super) gpu: u8,
 }
 
+/// An op with its start and end, which no longer needs its signal.
+pub(super) struct Ended(Op, [u64; 2]);
+
 impl Op {
+    /// Reads the op's times. If it has none, that is counted.
+    ///
     /// # Safety
     /// `signal` is alive, and this op completed it last.
-    pub(super) unsafe fn record(&self, tracker: &Tracker, signal: Signal) {
-        match *self {
-            // SAFETY: the caller's promise.
-            Self::Kernel(dispatch) => unsafe { dispatch.record(tracker, signal) },
-            Self::Copy(copy) => {
-                // SAFETY: the caller's promise.
-                let ask = |ticks: &mut _| unsafe { api::get_async_copy_time(signal, ticks) };
-                let Some([start, end]) = tracker.clock.times(ask) else { return };
+    #[inline]
+    pub(super) unsafe fn end(self, tracker: &Tracker, signal: Signal) -> Option<Ended> {
+        // SAFETY: the caller's promise.
+        let times = tracker.clock.times(|ticks| unsafe {
+            match self {
+                Self::Kernel(it) => {
+                    api::get_dispatch_time(tracker.gpus.agent(it.gpu), signal, ticks)
+                }
+                Self::Copy(_) => api::get_async_copy_time(signal, ticks),
+            }
+        });
+        times.map(|times| Ended(self, times))
+    }
+}
+
+impl Ended {
+    #[inline]
+    pub(super) fn record(self, tracker: &Tracker) {
+        let Self(op, [start, end]) = self;
+        match op {
+            Op::Kernel(Dispatch { origin, object, grid, workgroup, queue, gpu }) => {
+                let Origin { tid, marker, call } = origin;
+                tracker.gpus.introduce(gpu);
+                tracker.symbols.with_name(object, |name, text| {
+                    let kernel =
+                        Kernel { name, gpu, queue, tid, start, end, marker, call, grid, workgroup };
+                    thread::record(Record::Kernel(kernel), Loss::KernelsWithoutRoom);
+                    embed::announce_kernel(&kernel, text);
+                });
+            }
+            Op::Copy(copy) => {
                 let gpus = [Some(copy.gpu), copy.from, copy.to];
                 gpus.into_iter().flatten().for_each(|gpu| tracker.gpus.introduce(gpu));
                 let copy = Record::Copy(Transfer { start, end, ..copy });
                 thread::record(copy, Loss::CopiesWithoutRoom);
             }
         }
-    }
-}
-
-impl Dispatch {
-    /// # Safety
-    /// `signal` is alive, and this kernel completed it last.
-    #[inline]
-    pub(super) unsafe fn record(&self, tracker: &Tracker, signal: Signal) {
-        let Self { origin: Origin { tid, marker, call }, grid, workgroup, queue, gpu, .. } = *self;
-        let agent = tracker.gpus.agent(gpu);
-        // SAFETY: the caller's promise.
-        let ask = |ticks: &mut _| unsafe { api::get_dispatch_time(agent, signal, ticks) };
-        let Some([start, end]) = tracker.clock.times(ask) else { return };
-        tracker.gpus.introduce(gpu);
-        tracker.symbols.with_name(self.object, |name, text| {
-            let kernel =
-                Kernel { name, gpu, queue, tid, start, end, marker, call, grid, workgroup };
-            thread::record(Record::Kernel(kernel), Loss::KernelsWithoutRoom);
-            embed::announce_kernel(&kernel, text);
-        });
     }
 }
 

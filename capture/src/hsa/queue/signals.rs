@@ -8,7 +8,7 @@ use rtl_spool::Loss;
 use super::Queue;
 use crate::hsa::abi::{SIGNAL_GPU_ONLY, SUCCESS, Signal};
 use crate::hsa::api;
-use crate::hsa::op::Dispatch;
+use crate::hsa::op::{Dispatch, Op};
 use crate::hsa::tracker::Tracker;
 use crate::{lock, process};
 
@@ -122,7 +122,9 @@ impl Queue {
             }
             // SAFETY: as above; and the GPU has finished with this one.
             unsafe {
-                kernel.dispatch.record(tracker, kernel.signal);
+                if let Some(ended) = Op::Kernel(kernel.dispatch).end(tracker, kernel.signal) {
+                    ended.record(tracker);
+                }
                 api::signal_silent_store(kernel.signal, 1);
             }
             freed.push(kernel.signal);
