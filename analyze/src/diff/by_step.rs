@@ -7,7 +7,7 @@ use super::like_steps::{self, Size};
 use super::measured::Measured;
 use super::{Comparison, Diff, on_both, pairing};
 use crate::intervals::Union;
-use crate::{Analysis, Step};
+use crate::{Analysis, Step, units};
 
 /// None if a run has too few steps. The error is why the runs' steps cannot be compared.
 pub(super) fn compare(
@@ -32,16 +32,30 @@ pub(super) fn compare(
     });
     comparison.pairs = pairing::pair(runs, &rates);
     diff.summary.basis = Some("step");
+    note_what_periods_hide(runs, diff);
     Ok(Some(comparison))
 }
 
-/// What a step cost, if it counts. A GPU's last step has no period, so it never does.
-fn cost(step: &Step) -> Option<i64> {
-    step.excluded.is_none().then_some(step.period_ns? - step.wait_ns.unwrap_or(0))
+fn note_what_periods_hide(runs: [&Analysis; 2], diff: &mut Diff) {
+    let waits =
+        runs.map(|run| run.phase_stats().iter().filter_map(|stat| stat.wait_ns).sum::<i64>());
+    if waits != [0, 0] {
+        let [a, b] = waits.map(|ns| units::duration(ns as f64));
+        diff.note(
+            "waits_left_out",
+            format!("Pauses that look like waits for requests ({a} in A, {b} in B) are no part of the verdict."),
+        );
+    }
+    if runs.iter().any(|run| run.narrowing.foreign_until.len() > run.trace.gpus.len()) {
+        diff.note(
+            "unselected_in_idle",
+            "A step's period runs to the next step, so any unselected ops in it, such as sampling, count as idle time.",
+        );
+    }
 }
 
 fn counted(run: &Analysis) -> impl Iterator<Item = &Step> {
-    run.steps().iter().filter(|step| cost(step).is_some())
+    run.steps().iter().filter(|step| step.cost_ns().is_some())
 }
 
 fn has_enough_steps(run: &Analysis) -> bool {
@@ -66,7 +80,7 @@ fn sizes(runs: [&Analysis; 2]) -> (Vec<Size<'_>>, [Vec<Option<usize>>; 2]) {
         }
     }
     let size_of = |step: &Step| {
-        cost(step)?;
+        step.cost_ns()?;
         let (&phase, known) = known.get_key_value(step.phase.as_str())?;
         let both_know = |field: usize| known.iter().flatten().all(|known| known[field]);
         let (batch, tokens) =
@@ -120,7 +134,7 @@ fn measure(run: &Analysis, sizes: &[Size<'_>], cells: &[Option<usize>]) -> Measu
         }
     });
     for (index, (step, time)) in steps.iter().zip(times).enumerate() {
-        let Some((place, cost)) = place(index).zip(cost(step)) else { continue };
+        let Some((place, cost)) = place(index).zip(step.cost_ns()) else { continue };
         measured.cells[place.cell].counts.add(place, 1, 0);
         measured.whole.add(place, cost, 0);
         measured.busy.add(place, time.busy, 0);
@@ -149,7 +163,7 @@ fn sweep(run: &Analysis, mut record: impl FnMut(usize, usize, i64, i64)) -> Vec<
     for gpu in &trace.gpus {
         let first = steps.partition_point(|step| step.gpu < gpu.number);
         let own = &steps[first..steps.partition_point(|step| step.gpu <= gpu.number)];
-        let window = |step: &Step| step.start_ns..step.start_ns + cost(step).unwrap_or(0);
+        let window = |step: &Step| step.start_ns..step.start_ns + step.cost_ns().unwrap_or(0);
         let windows: Vec<_> = own.iter().map(window).collect();
         let (mut busy, mut current, mut filling) = (Union::default(), 0, 0);
         let is_over = |at: usize, time| windows.get(at).is_some_and(|window| window.end <= time);

@@ -6,6 +6,7 @@
 use std::array;
 use std::collections::BTreeMap;
 
+const MIN_BLOCKS: usize = 5;
 const MAX_BLOCKS: usize = 10;
 /// Fewer observations say nothing about their own noise.
 pub(super) const ENOUGH: usize = 3;
@@ -18,8 +19,11 @@ const NORMAL_95: f64 = 1.96;
 /// The block of a GPU's `index`th observation out of `count`, where no GPU has more than `most`.
 #[inline]
 pub(super) fn block(index: usize, count: usize, most: usize) -> usize {
-    let blocks =
-        if most >= MAX_BLOCKS * MAX_BLOCKS { MAX_BLOCKS } else { most.isqrt().max(5).min(most) };
+    let blocks = if most >= MAX_BLOCKS * MAX_BLOCKS {
+        MAX_BLOCKS
+    } else {
+        most.isqrt().max(MIN_BLOCKS).min(most)
+    };
     index * blocks / count
 }
 
@@ -128,6 +132,23 @@ impl Estimate {
                 combined(estimate.in_run, residuals(&sums.in_run, &counts.in_run), 1.0);
         }
         estimate
+    }
+
+    /// By how much every block of one run exceeds every block of the other, if it does. Chance does
+    /// that less than once in a hundred times, however uneven the blocks are.
+    pub(super) fn separation([a, b]: [Self; 2]) -> Option<f64> {
+        let ((a_low, a_high), (b_low, b_high)) = (a.range()?, b.range()?);
+        Some((b_low - a_high).max(a_low - b_high)).filter(|&gap| gap > 0.0)
+    }
+
+    /// The least and greatest value that a block alone would give.
+    fn range(&self) -> Option<(f64, f64)> {
+        let blocks = self.in_run.iter().flatten().count();
+        let values =
+            || self.in_run.iter().flatten().map(|residual| self.value + residual * blocks as f64);
+        let doubt = NORMAL_95 * self.assumed.sqrt();
+        (blocks >= MIN_BLOCKS)
+            .then_some((values().reduce(f64::min)? - doubt, values().reduce(f64::max)? + doubt))
     }
 
     /// Half the width of the 95% confidence interval of the difference, after Welch. If `may_pair`,

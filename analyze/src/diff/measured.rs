@@ -50,6 +50,8 @@ pub(super) struct Change {
     pub(super) ns: [f64; 2],
     pub(super) calls: [f64; 2],
     pub(super) margin: f64,
+    /// See [`Estimate::separation`].
+    pub(super) is_separated: bool,
 }
 
 impl Change {
@@ -58,7 +60,7 @@ impl Change {
     }
 
     pub(super) fn is_beyond_doubt(&self) -> bool {
-        self.difference().abs() > BEYOND_DOUBT * self.margin
+        self.is_separated || self.difference().abs() > BEYOND_DOUBT * self.margin
     }
 
     /// One of `[less, same, more]`. A change must clear both its margin and the noise floor.
@@ -77,10 +79,17 @@ impl Comparison {
         let estimates = [0, 1].map(|side| {
             Estimate::of(series[side], &self.runs[side].cells, &part.weights[side], part.noise)
         });
+        let (ns, separation) =
+            (estimates.map(|estimate| estimate.value), Estimate::separation(estimates));
+        // A slowdown that comes in bursts widens the interval, but must not hide in it.
+        let (difference, margin) =
+            ((ns[1] - ns[0]).abs(), Estimate::margin(estimates, part.may_pair));
+        let widest = separation.map_or(margin, |least| (difference - least).max(0.0));
         Change {
-            ns: estimates.map(|estimate| estimate.value),
+            ns,
             calls: estimates.map(|estimate| estimate.calls),
-            margin: Estimate::margin(estimates, part.may_pair),
+            margin: if margin < difference { margin } else { margin.min(widest) },
+            is_separated: separation.is_some(),
         }
     }
 

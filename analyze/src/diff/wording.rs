@@ -82,7 +82,9 @@ impl Diff {
 impl DiffRun {
     /// Such as `8 GPUs, 20,000 ops, 26 steps, 120 ms`.
     pub fn description(&self) -> String {
-        let (Some(gpus), Some(ops)) = (self.gpus, self.ops) else { return "unreadable".to_owned() };
+        let (Some(gpus), Some(ops)) = (self.gpus, self.ops) else {
+            return "not analysed".to_owned();
+        };
         let parts =
             [
                 (self.synthetic == Some(true)).then(|| "synthetic".to_owned()),

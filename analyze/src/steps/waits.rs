@@ -35,7 +35,7 @@ pub(super) fn fill_periods(
         |gap: i64, steps: i64| gap.saturating_mul(FAR_LONGER).max(usual_step.saturating_mul(steps));
     // New requests start with a prompt. A pause before any other step is more likely a stall of the
     // host, so it must be rarer and longer to count.
-    let (before_prompt, before_other) = (longer_than(usual_gap, 3), longer_than(long_gap, 10));
+    let (before_prompt, before_other) = (longer_than(usual_gap, 3), longer_than(long_gap, 50));
 
     for (at, (gap, idled)) in gaps.into_iter().zip(idled).enumerate() {
         let (step, next) = (&steps[at], &steps[at + 1]);

@@ -180,6 +180,11 @@ fn only_a_rare_and_long_gap_is_a_wait() {
     assert_eq!(with_gaps(|_| 50_000), [], "a slow host");
     assert_eq!(with_gaps(|at| if at % 4 == 3 { 50_000 } else { 10 }), [], "a regular pause");
     assert_eq!(with_gaps(|at| if at == 9 { 5_000 } else { 10 }), [], "a stall");
+    assert_eq!(
+        with_gaps(|at| if at % 10 == 9 { 12_000 } else { 10 }),
+        [],
+        "requests are in flight"
+    );
     assert_eq!(with_gaps(|at| if at == 9 { 500_010 } else { 10 }), [(10, 500_000)]);
 
     let mut steps = [("decode", 1000, 10); 9];

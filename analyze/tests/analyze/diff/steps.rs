@@ -166,6 +166,7 @@ fn a_slower_host_is_a_regression_but_a_wait_for_requests_is_not() {
     );
     let waited = diff(&noisy(90, 1), &Run { stall: Some((16, 5_000_000_000)), ..noisy(90, 1) });
     assert_eq!(waited.summary.change_ns, Some(0));
+    assert!(has_note(&waited, "waits_left_out"));
 }
 
 #[test]
@@ -223,4 +224,15 @@ fn lost_kernels_are_no_gain() {
     assert_eq!(verdict(None), "improved");
     assert_eq!(verdict(Some(("file_cut", Severity::Error))), "incomparable");
     assert_eq!(verdict(Some(("capture_skips_kernels", Severity::Warning))), "incomparable");
+}
+
+#[test]
+fn a_slowdown_does_not_hide_in_its_own_bursts() {
+    let steps = [plain("decode", 80, 1.1), plain("decode", 20, 4.4)].concat();
+    let bursty = diff(
+        &Run { noise: 0.02, ..Run::decoding(100) },
+        &Run { noise: 0.02, seed: 1, ..Run::of(steps) },
+    );
+    assert_eq!(bursty.summary.verdict, "regressed");
+    assert!(bursty.summary.low_percent > Some(5.0));
 }
