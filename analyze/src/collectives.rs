@@ -13,6 +13,7 @@ use crate::intervals::Layers;
 use crate::tables::table;
 use crate::{Analysis, Role};
 pub(crate) use matching::Group;
+use matching::Member;
 use rounds::Arrival;
 
 /// A rank that is habitually last is a straggler if it costs this percentage of the run.
@@ -76,78 +77,84 @@ table! {
     }
 }
 
-pub(crate) struct Collectives {
-    rows: Vec<Communication>,
-    pub(crate) groups: Vec<Group>,
-}
-
 impl Analysis {
     pub fn communication(&self) -> &[Communication] {
-        &self.matched_collectives().rows
+        self.cache.communication.get_or_init(|| self.communication_in(self, |_| true))
     }
 
     pub fn collectives(&self) -> &[Collective] {
-        self.cache.collective_rows.get_or_init(|| {
-            let (trace, mut rows, mut id) = (&self.trace, Vec::new(), 0);
-            for group in &self.matched_collectives().groups {
-                rounds::visit(&trace.ops, group, |transfer_ns, arrivals| {
-                    id += 1;
-                    rows.extend(arrivals.iter().zip(&group.members).map(|(arrival, member)| {
-                        Collective {
-                            id,
-                            gpu: trace.gpus[member.gpu].number,
-                            op_id: trace.ops.id[arrival.op],
-                            duration_ns: trace.ops.duration(arrival.op),
-                            wait_ns: arrival.wait,
-                            transfer_ns,
-                            is_last: arrival.lag.is_some(),
-                        }
-                    }));
-                });
-            }
-            rows
-        })
+        self.cache.collectives.get_or_init(|| self.collectives_among(|_| true))
     }
 
-    pub(crate) fn matched_collectives(&self) -> &Collectives {
-        self.cache.collectives.get_or_init(|| {
-            let (roles, times) = (self.roles(), self.gpu_time());
-            let groups = matching::find_groups(&self.trace, &roles, times);
-            let mut rows = Vec::new();
-            let mut number = 0;
-            for group in &groups {
-                let exposed = |member: &matching::Member| {
-                    let time = &times[member.gpu];
-                    let window =
-                        member.window.start.max(time.start_ns)..member.window.end.min(time.end_ns);
-                    let exposed_ns = exposed_within(
-                        &self.trace.ops,
-                        &roles,
-                        &self.trace.gpus[member.gpu],
-                        &window,
-                    );
-                    let window_ns = (window.end - window.start).clamp(0, time.span_ns);
-                    Communication {
-                        gpu: time.gpu,
-                        window_ns,
-                        exposed_ns,
-                        exposed_percent: percent(exposed_ns, window_ns),
-                        skew_ns: time.exposed_comm_ns - exposed_ns,
-                        collectives: member.matched.len() as i64,
-                        unmatched: member.unmatched as i64,
-                        ..Communication::default()
-                    }
-                };
-                let mut of_group: Vec<_> = group.members.par_iter().map(exposed).collect();
-                if group.members.len() > 1 {
-                    number += 1;
-                    add_waits(&self.trace.ops, group, number, &mut of_group);
-                }
-                rows.append(&mut of_group);
+    fn rank_groups(&self) -> &[Group] {
+        self.cache
+            .rank_groups
+            .get_or_init(|| matching::find_groups(&self.trace, &self.roles(), self.gpu_time()))
+    }
+
+    pub(crate) fn collectives_among(&self, is_selected: impl Fn(usize) -> bool) -> Vec<Collective> {
+        let (trace, mut rows, mut id) = (&self.trace, Vec::new(), 0);
+        for group in self.rank_groups() {
+            rounds::visit(&trace.ops, group, |transfer_ns, arrivals| {
+                id += 1;
+                let selected = arrivals
+                    .iter()
+                    .zip(&group.members)
+                    .filter(|(arrival, _)| is_selected(arrival.op));
+                rows.extend(selected.map(|(arrival, member)| Collective {
+                    id,
+                    gpu: trace.gpus[member.gpu].number,
+                    op_id: trace.ops.id[arrival.op],
+                    duration_ns: trace.ops.duration(arrival.op),
+                    wait_ns: arrival.wait,
+                    transfer_ns,
+                    is_last: arrival.lag.is_some(),
+                }));
+            });
+        }
+        rows
+    }
+
+    /// The communication of `part`, a selection of this analysis. Collectives are matched on the
+    /// whole trace, since the rank that the others wait for need not be among the selected.
+    pub(crate) fn communication_in(
+        &self,
+        part: &Self,
+        is_selected: impl Fn(usize) -> bool + Sync,
+    ) -> Vec<Communication> {
+        let (roles, times) = (part.roles(), part.gpu_time());
+        let exposure = |member: &Member| {
+            let gpu = self.trace.gpus[member.gpu].number;
+            let place = times
+                .binary_search_by_key(&gpu, |time| time.gpu)
+                .ok()
+                .filter(|&place| times[place].comm_ns > 0)?;
+            let time = &times[place];
+            let window = member.window.start.max(time.start_ns)..member.window.end.min(time.end_ns);
+            let exposed_ns =
+                exposed_within(&part.trace.ops, &roles, &part.trace.gpus[place], &window);
+            let window_ns = (window.end - window.start).clamp(0, time.span_ns);
+            Some(Communication {
+                gpu,
+                window_ns,
+                exposed_ns,
+                exposed_percent: percent(exposed_ns, window_ns),
+                skew_ns: time.exposed_comm_ns - exposed_ns,
+                unmatched: member.unmatched.iter().filter(|&&op| is_selected(op)).count() as i64,
+                ..Communication::default()
+            })
+        };
+        let (mut rows, mut number) = (Vec::new(), 0);
+        for group in self.rank_groups() {
+            let mut of_group: Vec<_> = group.members.par_iter().map(exposure).collect();
+            if group.members.len() > 1 {
+                number += 1;
+                add_waits(&self.trace.ops, group, number, &is_selected, &mut of_group);
             }
-            rows.sort_by_key(|row| row.gpu);
-            Collectives { rows, groups }
-        })
+            rows.extend(of_group.into_iter().flatten());
+        }
+        rows.sort_by_key(|row| row.gpu);
+        rows
     }
 }
 
@@ -162,15 +169,25 @@ fn exposed_within(ops: &Ops, roles: &[Role], gpu: &Gpu, window: &Range<i64>) -> 
     layers.with_communication.length - layers.compute.length
 }
 
-fn add_waits(ops: &Ops, group: &Group, number: i64, rows: &mut [Communication]) {
+fn add_waits(
+    ops: &Ops,
+    group: &Group,
+    number: i64,
+    is_selected: impl Fn(usize) -> bool,
+    rows: &mut [Option<Communication>],
+) {
     #[derive(Clone, Copy, Default)]
     struct Tally {
         wait: i64,
         times_last: i64,
         cost: i64,
     }
-    let (mut tallies, mut transfer) = (vec![Tally::default(); rows.len()], 0);
+    let (mut tallies, mut transfer, mut collectives) = (vec![Tally::default(); rows.len()], 0, 0);
     rounds::visit(ops, group, |transfer_ns, arrivals| {
+        if !arrivals.iter().any(|arrival| is_selected(arrival.op)) {
+            return;
+        }
+        collectives += 1;
         transfer += transfer_ns;
         for (tally, &Arrival { wait, lag, .. }) in tallies.iter_mut().zip(arrivals) {
             tally.wait += wait;
@@ -180,9 +197,10 @@ fn add_waits(ops: &Ops, group: &Group, number: i64, rows: &mut [Communication]) 
     });
     let by_chance = 100.0 / rows.len() as f64;
     for (place, (row, tally)) in rows.iter_mut().zip(&tallies).enumerate() {
+        let Some(row) = row else { continue };
         let others = tallies.iter().enumerate().filter(|&(other, _)| other != place);
         let runner_up = others.map(|(_, other)| other.cost).max().unwrap_or(0);
-        row.rank_group = Some(number);
+        (row.rank_group, row.collectives) = (Some(number), collectives);
         row.basis = Some(if group.shares_clock { "start" } else { "duration" });
         (row.wait_ns, row.transfer_ns, row.cost_ns) =
             (Some(tally.wait), Some(transfer), Some(tally.cost));

@@ -40,6 +40,10 @@ pub enum SelectionError {
     NoSuchPhase { wanted: String, present: String },
     #[error("no marker is named or matches '{0}'")]
     NoSuchMarker(String),
+    #[error(
+        "{0} is read as a timestamp, and the trace starts only at {1}; for a time after the first op, add a unit, as in {0}ms"
+    )]
+    NeedsUnit(i64, i64),
     #[error("--from must be earlier than --to")]
     Backwards,
     #[error("no op is selected by: {selection}. The trace has {contents}")]
@@ -97,6 +101,10 @@ impl Analysis {
         let whole = self.origin()..trace.ops.end.iter().copied().max().unwrap_or(0);
         let window = selection.from.map_or(i64::MIN, |from| from.resolve(&whole))
             ..selection.to.map_or(i64::MAX, |to| to.resolve(&whole));
+        let is_tiny = |&time: &i64| time > 0 && time < whole.start / 1000;
+        if let Some(time) = [window.start, window.end].into_iter().find(is_tiny) {
+            return Err(SelectionError::NeedsUnit(time, whole.start));
+        }
         if window.is_empty() {
             return Err(SelectionError::Backwards);
         }
@@ -141,6 +149,8 @@ impl Analysis {
         analysis.cache.names = self.names().to_vec().into();
         analysis.cache.steps = steps.into();
         analysis.cache.trace_checks = self.trace_checks().clone().into();
+        analysis.cache.communication = self.communication_in(&analysis, |op| keep[op]).into();
+        analysis.cache.collectives = self.collectives_among(|op| keep[op]).into();
         analysis
     }
 

@@ -9,6 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rtl_model::{Ops, Trace};
 
+use crate::distribution::rank;
 use crate::{GpuTime, Role};
 
 /// How many of a GPU's collectives are tested for ending together with another's.
@@ -29,7 +30,7 @@ pub(crate) struct Member {
     pub(crate) gpu: usize,
     /// One op for each of the group's collectives.
     pub(super) matched: Vec<usize>,
-    pub(super) unmatched: usize,
+    pub(super) unmatched: Vec<usize>,
     /// When all members were being traced, on this one's clock.
     pub(super) window: Range<i64>,
 }
@@ -45,7 +46,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
             .clone()
             .filter(|&op| roles[ops.name_key(op)] == Role::Communication)
             .collect(),
-        unmatched: 0,
+        unmatched: Vec::new(),
         window: time.start_ns..time.end_ns,
     });
 
@@ -55,7 +56,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
         let same_host = |other: &Member| host(other).zip(host(&member)).is_none_or(|(a, b)| a == b);
         match by_clock
             .iter_mut()
-            .find(|group| same_host(&group[0]) && end_together(ops, &group[0], &member))
+            .find(|group| same_host(&group[0]) && end_together(trace, &group[0], &member))
         {
             Some(group) => group.push(member),
             None => by_clock.push(vec![member]),
@@ -78,7 +79,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
     }
     for group in &mut groups {
         match &mut group.members[..] {
-            [alone] => alone.unmatched = std::mem::take(&mut alone.matched).len(),
+            [alone] => alone.unmatched = std::mem::take(&mut alone.matched),
             members if !group.shares_clock => skip_start_up(ops, members),
             _ => {}
         }
@@ -86,27 +87,57 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
     groups
 }
 
-fn end_together(ops: &Ops, first: &Member, second: &Member) -> bool {
+fn end_together(trace: &Trace, first: &Member, second: &Member) -> bool {
+    let ops = &trace.ops;
     let common =
         first.window.start.max(second.window.start)..=first.window.end.min(second.window.end);
-    let in_common: Vec<_> =
-        second.matched.iter().filter(|&&op| common.contains(&ops.end[op])).collect();
-    let sample = in_common.iter().step_by(in_common.len().div_ceil(SAMPLE).max(1));
-    let has_partner = |op: usize| {
-        let begun = &first.matched
-            [..first.matched.partition_point(|&other| ops.start[other] <= ops.end[op])];
-        begun.iter().rev().take(3).any(|&other| {
-            let tolerance = (ops.duration(op).min(ops.duration(other)) / 2).max(END_TOLERANCE_NS);
-            let overlap = ops.end[other] >= ops.start[op];
-            overlap
+    let in_common: Vec<_> = (0..second.matched.len())
+        .filter(|&round| common.contains(&ops.end[second.matched[round]]))
+        .collect();
+    // A regular workload on a clock that is off by whole rounds also ends together.
+    let in_step = !on_one_clock(trace, first, second) && same_sequence(ops, first, second);
+    let has_partner = |round: usize| {
+        let op = second.matched[round];
+        let begun = first.matched.partition_point(|&other| ops.start[other] <= ops.end[op]);
+        (begun.saturating_sub(3)..begun).filter(|&other| !in_step || other == round).any(|other| {
+            let other = first.matched[other];
+            ops.end[other] >= ops.start[op]
                 && ops.name_key(other) == ops.name_key(op)
-                && (ops.end[other] - ops.end[op]).abs() <= tolerance
+                && end_within_tolerance(ops, op, other, 0)
         })
     };
-    let (tested, together) = sample.fold((0, 0), |(tested, together), &&op| {
-        (tested + 1, together + usize::from(has_partner(op)))
-    });
-    tested > 0 && together * 100 >= tested * TOGETHER_PERCENT
+    mostly(&in_common, has_partner)
+}
+
+/// Whether the two leave each collective together, once a constant offset of their clocks is taken off.
+fn end_in_lockstep(ops: &Ops, first: &Member, second: &Member) -> bool {
+    let pairs: Vec<_> = first.matched.iter().copied().zip(second.matched.iter().copied()).collect();
+    let offset =
+        rank(pairs.iter().map(|&(op, other)| ops.end[other] - ops.end[op]), 50).unwrap_or(0);
+    mostly(&pairs, |(op, other)| end_within_tolerance(ops, op, other, offset))
+}
+
+fn end_within_tolerance(ops: &Ops, op: usize, other: usize, offset: i64) -> bool {
+    let tolerance = (ops.duration(op).min(ops.duration(other)) / 2).max(END_TOLERANCE_NS);
+    (ops.end[other] - ops.end[op]).abs_diff(offset) <= tolerance.unsigned_abs()
+}
+
+fn mostly<T: Copy>(items: &[T], holds: impl Fn(T) -> bool) -> bool {
+    let sample = items.iter().step_by(items.len().div_ceil(SAMPLE).max(1));
+    let tested = sample.len();
+    tested > 0 && sample.filter(|&&item| holds(item)).count() * 100 >= tested * TOGETHER_PERCENT
+}
+
+/// Files that do not name their hosts may each have a clock of their own.
+fn on_one_clock(trace: &Trace, first: &Member, second: &Member) -> bool {
+    let (a, b) = (&trace.gpus[first.gpu], &trace.gpus[second.gpu]);
+    a.host == b.host && (a.host.is_some() || a.sources == b.sources)
+}
+
+fn same_sequence(ops: &Ops, first: &Member, second: &Member) -> bool {
+    let name = |&op: &usize| ops.name_key(op);
+    first.matched.len() == second.matched.len()
+        && first.matched.iter().map(name).eq(second.matched.iter().map(name))
 }
 
 /// Keeps the collectives in which all members were at once, so that a lost op shifts no other.
@@ -130,22 +161,21 @@ fn match_by_time(ops: &Ops, members: &mut [Member]) {
     let start = members.iter().map(|member| member.window.start).max().unwrap_or(0);
     let end = members.iter().map(|member| member.window.end).min().unwrap_or(0);
     for (member, list) in members.iter_mut().zip(lists) {
-        member.unmatched = list.len() - member.matched.len();
+        let mut matched = member.matched.iter().peekable();
+        member.unmatched =
+            list.into_iter().filter(|op| matched.next_if_eq(&op).is_none()).collect();
         member.window = start..end;
     }
 }
 
-/// Two groups that were told apart on one clock really are separate, as data-parallel replicas are.
+/// Groups whose own ranks end together are data-parallel replicas, unless only their clocks differ.
 fn may_match_by_order(trace: &Trace, first: &Group, second: &Group) -> bool {
     let (a, b) = (&first.members[0], &second.members[0]);
-    let overlap = a.window.start < b.window.end && b.window.start < a.window.end;
-    let one_clock = overlap && trace.gpus[a.gpu].host == trace.gpus[b.gpu].host;
-    let separate =
-        one_clock && first.shares_clock && first.members.len() > 1 && second.members.len() > 1;
-    let name = |&op: &usize| trace.ops.name_key(op);
-    !separate
-        && a.matched.len() == b.matched.len()
-        && a.matched.iter().map(name).eq(b.matched.iter().map(name))
+    let are_groups = first.members.len() > 1 && second.members.len() > 1;
+    same_sequence(&trace.ops, a, b)
+        && (!are_groups
+            || !first.shares_clock
+            || !on_one_clock(trace, a, b) && end_in_lockstep(&trace.ops, a, b))
 }
 
 /// Without a common clock, the first collective is the first moment known to be common to all.

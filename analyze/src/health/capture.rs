@@ -7,7 +7,9 @@ use crate::Analysis;
 use crate::host::{HostCalls, Replay, time_blocked};
 
 /// A wait this long for a GPU that shows no work is a wait for work that was not recorded.
-const UNEXPLAINED_WAIT_NS: i64 = 1_000_000;
+const UNEXPLAINED_WAIT_NS: i64 = 300_000;
+/// The kernels of a replay follow each other within microseconds, even when traced.
+const UNEXPLAINED_GAP_NS: i64 = 50_000;
 
 const RECORD_GRAPHS: &str = "Kernel totals are too low, and what looks like idle time is not. Record with a \
     ROCm release whose tracer sees graph replays (the libraries inside a PyTorch wheel may be older than the \
@@ -100,7 +102,7 @@ fn check_graphs(analysis: &Analysis, health: &mut Health) {
     health.record(
         "graph_too_few_kernels",
         Severity::Warning,
-        short.max(unexplained_waits(analysis, host)),
+        short.max(unexplained_waits(analysis, host)).max(hollow_replays(analysis, host)),
         format!("The trace seems incomplete: graph replays have fewer kernels than they ran. {RECORD_GRAPHS}"),
     );
 }
@@ -123,14 +125,14 @@ fn short_replays(trace: &Trace, replays: Vec<(usize, &Replay)>) -> u64 {
     replays.iter().filter(is_short).count() as u64
 }
 
-/// Counts replays after which the host waited for a seemingly idle GPU longer than the replay ran.
+/// Counts replays after which the host waited for a seemingly idle GPU for a quarter of the replay.
 fn unexplained_waits(analysis: &Analysis, host: &HostCalls) -> u64 {
     let Trace { ops, calls, gpus, .. } = &analysis.trace;
     let unexplained = |gap: crate::gaps::Gap| {
         let replay = host.replay_of(ops.call[gap.previous].row()?)?;
         let waits = host.waits_before(calls, ops.call[gap.next].row()?, gap.start);
         let idle_wait = time_blocked(calls, waits, gap.start);
-        (idle_wait > replay.total_ns.max(UNEXPLAINED_WAIT_NS)).then_some(())
+        (idle_wait > (replay.total_ns / 4).max(UNEXPLAINED_WAIT_NS)).then_some(())
     };
     let long_gaps = gpus
         .iter()
@@ -138,5 +140,15 @@ fn unexplained_waits(analysis: &Analysis, host: &HostCalls) -> u64 {
         .filter(|gap| gap.length() > UNEXPLAINED_WAIT_NS);
     let count = long_gaps.filter_map(unexplained).count();
     // One or two may be the host thread being descheduled.
-    if count * 4 >= host.replays.len() { count as u64 } else { 0 }
+    if count * 2 >= host.replays.len() { count as u64 } else { 0 }
+}
+
+/// Counts all replays if they consist mostly of long gaps.
+fn hollow_replays(analysis: &Analysis, host: &HostCalls) -> u64 {
+    let inside = analysis.idle_totals().iter().filter(|total| total.graph == Some("inside"));
+    let (gaps, idle_ns) = inside
+        .fold((0, 0_i64), |sum, total| (sum.0 + total.gaps, sum.1.saturating_add(total.idle_ns)));
+    let busy_ns: i64 = host.replays.iter().map(|replay| replay.total_ns).sum();
+    let is_hollow = idle_ns / 2 > busy_ns && idle_ns / gaps > UNEXPLAINED_GAP_NS;
+    if is_hollow { host.replays.len() as u64 } else { 0 }
 }

@@ -45,7 +45,7 @@ fn check_for_missing(analysis: &Analysis, health: &mut Health) {
     let present = ranks.len() as i64;
     let holes = last - first + 1 - present;
     // Every second GPU of a machine is a choice. Seven of eight is an accident.
-    if holes > 0 && holes * 2 < present {
+    if holes > 0 && holes * 2 < present && !ranks.len().is_power_of_two() {
         let missing: Vec<_> =
             (first..last).filter(|gpu| !ranks.contains(gpu)).map(|gpu| gpu.to_string()).collect();
         let detail = format!(

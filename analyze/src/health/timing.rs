@@ -12,14 +12,17 @@ const OVERRUN_FLOOR_NS: i64 = 10_000_000;
 const OVERRUN_PERCENT: i64 = 5;
 /// A suspect lasts this many times as long as its kernel usually does.
 const SUSPECT_FACTOR: f64 = 20.0;
-/// With nothing after it to overrun, it must be this many times as long, and last a second.
+/// With little or nothing after it to overrun, it must be this many times as long, and last a second.
 const LONE_SUSPECT_FACTOR: f64 = 1000.0;
 /// Healthy tracers map the GPU's clock to the host's no better than this.
 const CLOCK_TOLERANCE_NS: i64 = 50_000;
+/// Loading a code object delays one launch by seconds, but not every launch by this much.
+const IMPLAUSIBLE_DELAY_NS: i64 = 10_000_000_000;
 
 pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_durations(analysis, health);
     check_causality(&analysis.trace, health);
+    check_promptness(analysis, health);
     check_overlap_of_gpus(analysis.gpu_time(), health);
     check_markers(analysis, health);
     health.record(
@@ -46,7 +49,10 @@ fn check_durations(analysis: &Analysis, health: &mut Health) {
         let times_usual =
             usual[ops.name.value(ops.name_key(op))].map(|median| duration as f64 / median);
         let others_ns = time.total_ns - duration;
-        if ops.start[op] == 0 && gpu.ops.len() > 1 && duration / 1000 > others_ns {
+        let launch = ops.call[op].row().map(|call| trace.calls.start[call]);
+        if launch.is_some_and(|launch| {
+            launch - ops.start[op] >= OVERRUN_FLOOR_NS.max(duration / 2) && launch < ops.end[op]
+        }) {
             return true;
         }
         // A collective spins while it waits, and a copy engine runs beside the queue.
@@ -54,16 +60,12 @@ fn check_durations(analysis: &Analysis, health: &mut Health) {
             return false;
         }
         let next_on_queue = (op + 1..gpu.ops.end).find(|&next| ops.queue[next] == ops.queue[op]);
-        match next_on_queue {
-            Some(next) => {
-                let overrun = ops.end[op] - ops.start[next];
-                overrun >= OVERRUN_FLOOR_NS.max(others_ns / 100 * OVERRUN_PERCENT)
-                    && times_usual.is_none_or(|times| times >= SUSPECT_FACTOR)
-            }
-            None => {
-                duration >= others_ns.max(1_000_000_000) && times_usual >= Some(LONE_SUSPECT_FACTOR)
-            }
-        }
+        let overrun = next_on_queue.map(|next| ops.end[op] - ops.start[next]);
+        let overruns_far = overrun >= Some(OVERRUN_FLOOR_NS.max(others_ns / 100 * OVERRUN_PERCENT));
+        let is_outlandish =
+            duration >= others_ns.max(1_000_000_000) && times_usual >= Some(LONE_SUSPECT_FACTOR);
+        (overruns_far && times_usual.is_none_or(|times| times >= SUSPECT_FACTOR))
+            || (is_outlandish && overrun.is_none_or(|overrun| overrun > CLOCK_TOLERANCE_NS))
     };
     let of_gpus = trace.gpus.iter().zip(analysis.gpu_time());
     let impossible: Vec<_> = of_gpus
@@ -111,6 +113,26 @@ fn check_causality(trace: &Trace, health: &mut Health) {
         count,
         detail,
     );
+}
+
+/// No queue is so long that every op waits longer than the whole trace lasts.
+fn check_promptness(analysis: &Analysis, health: &mut Health) {
+    let Trace { ops, calls, gpus, .. } = &analysis.trace;
+    for (gpu, time) in gpus.iter().zip(analysis.gpu_time()).filter(|_| !calls.id.is_empty()) {
+        let delays = || {
+            gpu.ops.clone().filter_map(|op| Some(ops.start[op] - calls.start[ops.call[op].row()?]))
+        };
+        let is_late = delays().all(|delay| delay > time.span_ns.max(IMPLAUSIBLE_DELAY_NS));
+        if let Some(least) = is_late.then(|| delays().min()).flatten() {
+            let detail = format!(
+                "No op starts within {} of its launch, so the host's and the GPU's clocks disagree. \
+                 Durations and phases found by launch stand; idle causes and launch latency do not. \
+                 A suspended machine or a stepped clock does this: record again.",
+                units::duration(least as f64)
+            );
+            health.record("clocks_disagree", Severity::Warning, gpu.ops.len() as u64, detail);
+        }
+    }
 }
 
 fn check_overlap_of_gpus(times: &[GpuTime], health: &mut Health) {

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use rtl_analyze::Analysis;
-use rtl_model::{Device, Link};
+use rtl_analyze::{Analysis, Options, Selection};
+use rtl_model::{Device, Link, Trace};
 
 use crate::support::{Recording, warnings};
 
@@ -115,5 +115,44 @@ fn a_missing_or_short_rank_is_noticed() {
     assert_eq!(record(&[0, 1, 3], None), ["missing_rank"]);
     assert_eq!(record(&[0, 1, 2, 3, 4, 5, 6], None), ["missing_rank"]);
     assert_eq!(record(&[0, 1, 2, 3], Some(1)), ["short_rank"]);
+    assert_eq!(record(&[0, 1, 2, 4], None), [""; 0]);
     assert_eq!(record(&[0, 2, 4, 6], None), [""; 0]);
+}
+
+#[test]
+fn files_on_unaligned_clocks_are_still_one_group() {
+    // The second offset is a whole number of rounds, so that collectives still end together.
+    for offset in [500 * US, 3000 * US] {
+        let file = |gpu: i32| {
+            let mut recording = Recording::new();
+            rank(
+                &mut recording,
+                gpu,
+                0..20,
+                if gpu == 2 { 900 } else { 600 },
+                i64::from(gpu / 2) * offset,
+            );
+            recording.part
+        };
+        let analysis =
+            Analysis::new(Trace::assemble((0..4).map(file).collect()).unwrap(), Options::default());
+        let waiting = (6000, 400, false);
+        assert_eq!(
+            waits(&analysis),
+            [waiting, waiting, (0, 400, true), waiting],
+            "offset {offset}"
+        );
+    }
+}
+
+#[test]
+fn a_selected_gpu_still_waits_for_the_unselected() {
+    let mut recording = Recording::new();
+    rank(&mut recording, 0, 0..10, 600, 0);
+    rank(&mut recording, 1, 0..10, 900, 0);
+    let mut selection = Selection::default();
+    (selection.gpus, selection.to) = (vec![0], "4ms".parse().ok());
+    let narrowed = recording.analyse().select(&selection).unwrap();
+    assert_eq!(waits(&narrowed), [(1200, 80, false)]);
+    assert_eq!(narrowed.collectives().len(), 4);
 }

@@ -106,3 +106,35 @@ fn markers_that_hold_no_launch_are_noticed() {
     recording.on(1, 0).marker("forward", 0, 100).on(0, 0).kernel("a", 10, 20, 30);
     assert_eq!(warnings(&recording.analyse()), ["markers_match_nothing"]);
 }
+
+#[test]
+fn one_corrupt_start_is_flagged() {
+    let with_start = |corrupt: fn(i64) -> i64| {
+        let mut recording = Recording::new();
+        for start in (0..100).map(|kernel| 500_000 * MS + kernel * 20 * US) {
+            let recorded = if start == 500_001 * MS { corrupt(start) } else { start };
+            recording.kernel("kernel", start - 5 * US, recorded, start + 15 * US);
+        }
+        recording.analyse()
+    };
+    assert_eq!(warnings(&with_start(|start| start - 2000 * MS))[0], "impossible_duration");
+    let unread = with_start(|_| 0);
+    assert_eq!(warnings(&unread), ["op_time_out_of_range"]);
+    assert_eq!(unread.overview().span_ns, Some(1995 * US));
+}
+
+#[test]
+fn a_gpu_clock_that_runs_ahead_is_flagged() {
+    let analysis = Recording::new().kernel("a", 0, 60_000 * MS, 60_001 * MS).analyse();
+    assert_eq!(warnings(&analysis), ["clocks_disagree"]);
+}
+
+#[test]
+fn replays_that_lost_kernels_throughout_are_noticed() {
+    let mut recording = Recording::new();
+    let launch = recording.call("hipGraphLaunch", 0, US);
+    for start in (1..25).map(|kernel| kernel * 88 * US) {
+        recording.op("kernel", launch, start, start + 10 * US);
+    }
+    assert_eq!(warnings(&recording.analyse()), ["graph_too_few_kernels"]);
+}

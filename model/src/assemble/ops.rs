@@ -1,6 +1,7 @@
 //! Orders the ops of all files by GPU and start, and turns them into columns in one pass.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use foldhash::HashSet;
 use rayon::prelude::*;
@@ -57,12 +58,19 @@ struct Translation {
     markers_before: usize,
 }
 
+/// A tracer that could not read a timestamp writes zero, which is then far from all others.
+fn zero_is_missing(part: &Part) -> bool {
+    const FAR_NS: i64 = 100_000_000_000;
+    let starts = part.ops.iter().flatten().map(|op| op.start);
+    starts.filter(|&start| start != 0).min() > Some(FAR_NS)
+}
+
 fn name_slot(name: TextId) -> usize {
     name.index().map_or(0, |index| index + 1)
 }
 
 impl<'parts> Chunk<'parts> {
-    fn survey(source: usize, rows: &'parts [OpRow]) -> Self {
+    fn survey(source: usize, rows: &'parts [OpRow], zero_is_missing: impl Fn() -> bool) -> Self {
         let (mut runs, mut names) = (Vec::<Run>::new(), Vec::new());
         let (mut total_duration, mut reversed, mut out_of_range) = (0, 0, 0);
         let mut seen_names = HashSet::default();
@@ -73,7 +81,7 @@ impl<'parts> Chunk<'parts> {
                 reversed += 1;
                 continue;
             }
-            if op.start < -MAX_TIME || op.end > MAX_TIME {
+            if op.start < -MAX_TIME || op.end > MAX_TIME || (op.start == 0 && zero_is_missing()) {
                 out_of_range += 1;
                 continue;
             }
@@ -109,8 +117,13 @@ impl<'parts> Survey<'parts> {
             let pieces = part.ops.iter().flat_map(|chunk| chunk.chunks(ROWS_PER_TASK));
             pieces.map(move |rows| (source, rows))
         });
+        let verdicts = vec![OnceLock::new(); parts.len()];
         let pieces: Vec<_> = pieces.collect();
-        let chunks = pieces.into_par_iter().map(|(source, rows)| Chunk::survey(source, rows));
+        let chunks = pieces.into_par_iter().map(|(source, rows)| {
+            Chunk::survey(source, rows, || {
+                *verdicts[source].get_or_init(|| zero_is_missing(&parts[source]))
+            })
+        });
         Self { parts, chunks: chunks.collect() }
     }
 
@@ -204,8 +217,8 @@ impl<'parts> Survey<'parts> {
             "op_time_out_of_range",
             Severity::Warning,
             self.chunks.iter().map(|chunk| chunk.out_of_range).sum(),
-            "GPU ops have timestamps that no clock gives. They are left out of `ops` and of every \
-             total.",
+            "GPU ops have timestamps that no clock gave, such as a start of zero. They are left out of \
+             `ops` and of every total.",
         );
         let total: i128 = self.chunks.iter().map(|chunk| chunk.total_duration).sum();
         i64::try_from(total).map(drop).map_err(|_| AssembleError::DurationsTooLarge)
