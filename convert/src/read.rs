@@ -35,7 +35,14 @@ pub use error::{ReadError, ReadErrors};
 use input::Input;
 
 /// The first that recognises a file reads it.
-const FORMATS: &[Format] = &[rpd::FORMAT, spool::FORMAT, chrome::FORMAT, rocprof::tables::FORMAT];
+const FORMATS: &[Format] = &[
+    rpd::FORMAT,
+    rocprof::rocpd::FORMAT,
+    rocprof::legacy::FORMAT,
+    spool::FORMAT,
+    chrome::FORMAT,
+    rocprof::tables::FORMAT,
+];
 
 struct Format {
     /// For the message that lists what can be read.

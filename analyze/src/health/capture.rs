@@ -76,22 +76,24 @@ fn check_graphs(analysis: &Analysis, health: &mut Health) {
     if host.graph_launches.is_empty() {
         return;
     }
-    // A launch near the end of the recording may simply not have run yet.
-    let last_recorded = trace
-        .ops
-        .call
-        .iter()
-        .filter_map(|call| call.row())
-        .map(|call| trace.calls.start[call])
-        .max();
-    if last_recorded.is_none() && !trace.gpus.is_empty() {
+    // A launch at either end of a file may have run before or after its ops were recorded.
+    let source_of = |call: usize| trace.threads[trace.calls.thread[call] as usize].source;
+    let mut recorded = vec![None; trace.sources.len()];
+    for call in trace.ops.call.iter().filter_map(|call| call.row()) {
+        let (span, start) = (&mut recorded[source_of(call)], trace.calls.start[call]);
+        let (first, last): (i64, i64) = span.unwrap_or((start, start));
+        *span = Some((first.min(start), last.max(start)));
+    }
+    if recorded.iter().all(Option::is_none) && !trace.gpus.is_empty() {
         return;
     }
     let launches = || host.graph_launches.iter().copied().zip(&host.replays);
     let none_ran = launches().all(|(_, replay)| replay.ops == 0);
-    let due = || {
-        launches().filter(|&(call, _)| none_ran || Some(trace.calls.start[call]) < last_recorded)
+    let is_within = |call: usize| {
+        recorded[source_of(call)]
+            .is_none_or(|(first, last)| (first..last).contains(&trace.calls.start[call]))
     };
+    let due = || launches().filter(|&(call, _)| none_ran || is_within(call));
     health.record(
         "graph_without_kernels",
         Severity::Error,

@@ -6,11 +6,17 @@
 mod agents;
 mod counters;
 mod dispatches;
+pub(super) mod legacy;
 mod recording;
+pub(super) mod rocpd;
 pub(super) mod tables;
 mod tally;
 
 use rtl_model::Part;
+
+use super::{Cause, Input};
+use crate::sqlite::{self, Database};
+use tally::Tally;
 
 /// Whether one of AMD's profilers wrote `part`, in whatever format.
 pub(super) fn wrote(part: &Part) -> bool {
@@ -20,4 +26,25 @@ pub(super) fn wrote(part: &Part) -> bool {
 /// Whether `name` is a counter that the hardware counted, not one of a dispatch's resources.
 pub(super) fn is_measured(name: &str) -> bool {
     !counters::RESOURCES.contains(&name)
+}
+
+/// Runs `read` on one consistent state of the input's database.
+fn read_database(
+    input: &mut Input,
+    read: fn(&Database, &Input, &mut Tally) -> Result<Part, Cause>,
+) -> Result<Part, Cause> {
+    let mut database = input.database.take().ok_or(Cause::Foreign)?;
+    let mut tally = Tally::default();
+    let mut outcome = read(&database, input, &mut tally);
+    if matches!(outcome, Err(Cause::Sqlite(sqlite::Error::Changed))) {
+        (database, tally) = (Database::open_copy(input.content()?)?, Tally::default());
+        outcome = read(&database, input, &mut tally);
+    }
+    let mut part = outcome?;
+    if database.is_cut() && part.ops.iter().all(Vec::is_empty) {
+        return Err(Cause::NothingLeft);
+    }
+    database.record_cut(&input.path, &mut part.health);
+    tally.record(&input.path, &mut part.health);
+    Ok(part)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use rtl_model::{
     CallRow, CounterRow, Device, Health, Launch, LaunchList, Link, MarkerRow, OpKind, OpRow, Part,
-    Severity, Source, TextId, TextPool, UNKNOWN, known,
+    SampleRow, Severity, Source, TextId, TextPool, UNKNOWN, known,
 };
 
 use super::counters::{Folder, RESOURCES, Reading};
@@ -22,6 +22,7 @@ pub(super) struct Recording {
     pub(super) ops: Vec<Op>,
     pub(super) regions: Vec<Region>,
     pub(super) readings: Vec<Reading>,
+    pub(super) samples: Vec<SampleRow>,
     pub(super) devices: Vec<Device>,
     pub(super) health: Health,
     shapes: Vec<Shape>,
@@ -164,6 +165,7 @@ impl Recording {
             calls: vec![host.calls],
             markers: vec![host.markers],
             devices: self.devices,
+            samples: self.samples,
             counters,
             launches: Some(Box::new(|| Ok(launches))),
             health: self.health,

@@ -67,7 +67,7 @@ impl Tally {
             "copy_without_gpu",
             Severity::Info,
             self.host_copies,
-            "Copies from host memory to host memory belong to no GPU, and are left out of `ops`.",
+            "Copies that belong to no GPU, as those within host memory do, are left out of `ops`.",
         );
     }
 

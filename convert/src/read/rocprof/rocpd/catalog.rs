@@ -1,0 +1,225 @@
+//! The tables that events refer to: names, threads, agents, kernels and counters.
+
+use rtl_model::{Device, TextId, UNKNOWN};
+use serde_json::Value;
+
+use super::set::{ById, Row, Set};
+use crate::read::rocprof::agents::Description;
+use crate::read::rocprof::recording::{Process, Recording, domain_of};
+use crate::read::rocprof::tally::Tally;
+use crate::sqlite::Error;
+
+/// In a file of several hosts, each further one adds this to its GPUs' numbers.
+const HOST_STRIDE: i32 = 1000;
+/// Schema 3 has these in every table of events. Schema 4 has the track, and 4.0 ids of times.
+pub(super) const PLACE: [&str; 10] = [
+    "pid", "tid", "agent_id", "queue_id", "track_id", "start", "end", "start_id", "end_id",
+    "event_id",
+];
+
+pub(super) struct Catalog {
+    set: u64,
+    pub(super) strings: ById<TextId>,
+    pub(super) events: ById<Event>,
+    /// The number of each agent that is a GPU.
+    pub(super) gpus: ById<i32>,
+    pub(super) kernels: ById<Kernel>,
+    /// A counter's name and agent.
+    pub(super) counters: ById<(TextId, Option<i64>)>,
+    /// The ids of a process, a thread, an agent, a queue and a name.
+    pub(super) tracks: ById<[Option<i64>; 5]>,
+    pub(super) times: ById<i64>,
+    pids: ById<i64>,
+    tids: ById<i64>,
+}
+
+pub(super) struct Event {
+    /// `stack_id`, which a dispatch shares with its call. `correlation_id` is the user's own.
+    pub(super) correlation: i64,
+    /// `None` for a marker.
+    pub(super) domain: Option<TextId>,
+    pub(super) message: TextId,
+}
+
+pub(super) struct Kernel {
+    pub(super) name: TextId,
+    pub(super) registers: [Option<i64>; 3],
+}
+
+/// Where and when an event took place.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) process: Process,
+    pub(super) pid: i64,
+    pub(super) tid: i64,
+    pub(super) agent: Option<i64>,
+    pub(super) queue: i64,
+    pub(super) start: i64,
+    pub(super) end: i64,
+    pub(super) event: Option<i64>,
+}
+
+impl Catalog {
+    pub(super) fn read(
+        set: &Set,
+        gpus: &mut Gpus,
+        into: &mut Recording,
+        tally: &mut Tally,
+    ) -> Result<Self, Error> {
+        let strings =
+            set.by_id("string", ["string"], |row| Some(row.text(0).unwrap_or_default()))?;
+        let strings = strings.map(|text| into.name(&text, tally));
+        let symbols =
+            ["display_name", "kernel_name", "arch_vgpr_count", "accum_vgpr_count", "sgpr_count"];
+        let kernels = set.by_id("info_kernel_symbol", symbols, |row| {
+            Some((row.text(0).or_else(|| row.text(1))?, row.integers(2)))
+        })?;
+        let counters = set
+            .by_id("info_pmc", ["name", "agent_id"], |row| Some((row.text(0)?, row.integer(1))))?;
+        let track = ["pid", "tid", "agent_id", "queue_id", "name_id"];
+        Ok(Self {
+            set: set.number,
+            events: events(set, &strings, into, tally)?,
+            strings,
+            gpus: gpus.add(set)?,
+            kernels: kernels
+                .map(|(name, registers)| Kernel { name: into.name(&name, tally), registers }),
+            counters: counters.map(|(name, agent)| (into.name(&name, tally), agent)),
+            tracks: set.by_id("track", track, |row| Some(row.integers(0)))?,
+            times: set.by_id("timestamp", ["value"], |row| row.integer(0))?,
+            pids: set.by_id("info_process", ["pid"], |row| row.integer(0))?,
+            tids: set.by_id("info_thread", ["tid"], |row| row.integer(0))?,
+        })
+    }
+
+    /// Of a row that starts with the columns [`PLACE`].
+    #[inline]
+    pub(super) fn place(&self, row: &Row) -> Option<Place> {
+        let [pid, tid, agent, queue, track, start, end, start_id, end_id, event] = row.integers(0);
+        let time = |value: Option<i64>, id| value.or_else(|| self.times.get(id).copied());
+        let times = (time(start, start_id)?, time(end, end_id)?);
+        Some(self.place_on(track, [pid, tid, agent, queue], times, event))
+    }
+
+    /// `own` has the ids that a row gives itself, where its track has the others.
+    #[inline]
+    pub(super) fn place_on(
+        &self,
+        track: Option<i64>,
+        own: [Option<i64>; 4],
+        (start, end): (i64, i64),
+        event: Option<i64>,
+    ) -> Place {
+        let track = self.tracks.get(track).copied().unwrap_or_default();
+        let [pid, tid, agent, queue] = std::array::from_fn(|id| own[id].or(track[id]));
+        Place {
+            process: self.set << 40 ^ pid.unwrap_or(0).cast_unsigned(),
+            pid: self.pids.get(pid).copied().unwrap_or(UNKNOWN),
+            tid: self.tids.get(tid).copied().unwrap_or(UNKNOWN),
+            queue: queue.unwrap_or(UNKNOWN),
+            agent,
+            start,
+            end,
+            event,
+        }
+    }
+
+    #[inline]
+    pub(super) fn correlation(&self, place: &Place) -> i64 {
+        self.events.get(place.event).map_or(UNKNOWN, |event| event.correlation)
+    }
+}
+
+fn events(
+    set: &Set,
+    strings: &ById<TextId>,
+    into: &mut Recording,
+    tally: &mut Tally,
+) -> Result<ById<Event>, Error> {
+    // Schema 3 keeps categories among the strings.
+    let categories = set.by_id("info_category", ["name"], |row| row.text(0))?;
+    let has_categories = set.table("info_category").is_some();
+    let events = set.by_id("event", ["stack_id", "category_id", "extdata"], |row| {
+        let extdata = row.borrowed(2).filter(|json| json.contains("\"message\""));
+        let message = extdata.and_then(|json| {
+            match serde_json::from_str::<Value>(&json).ok()?.get("message")? {
+                Value::String(message) => Some(Box::<str>::from(message.as_str())),
+                _ => None,
+            }
+        });
+        Some((row.integer(0).unwrap_or(UNKNOWN), row.integer(1), message))
+    })?;
+    let mut domains = foldhash::HashMap::default();
+    Ok(events.map(|(correlation, category, message)| {
+        let domain = *domains.entry(category).or_insert_with(|| {
+            let name = match has_categories {
+                true => categories.get(category).map(String::as_str),
+                false => strings.get(category).and_then(|&name| into.text.get(name)),
+            };
+            domain_of(name.unwrap_or_default()).map(|domain| into.name(&domain, tally))
+        });
+        Event { correlation, domain, message: into.name(&message.unwrap_or_default(), tally) }
+    }))
+}
+
+/// The GPUs of a file, whose processes each describe them again.
+#[derive(Default)]
+pub(super) struct Gpus {
+    pub(super) devices: Vec<Device>,
+    /// Each as its name and a hash of its machine id.
+    hosts: Vec<(Option<String>, Option<i64>)>,
+}
+
+impl Gpus {
+    fn add(&mut self, set: &Set) -> Result<ById<i32>, Error> {
+        let hosts = set
+            .by_id("info_node", ["hostname", "hash"], |row| Some((row.text(0), row.integer(1))))?;
+        let columns = ["type", "type_index", "nid", "name", "product_name", "extdata"];
+        let agents = set.by_id("info_agent", columns, |row| {
+            row.text(0).filter(|kind| kind.eq_ignore_ascii_case("GPU"))?;
+            let ordinal =
+                row.integer(1).filter(|&ordinal| (0..HOST_STRIDE.into()).contains(&ordinal));
+            let named = [("name", 3), ("product_name", 4)];
+            let named =
+                named.into_iter().filter_map(|(name, place)| Some((name.into(), row.text(place)?)));
+            let description = named.chain(members(&row.text(5).unwrap_or_default())).collect();
+            Some((ordinal, row.integer(2), Description(description)))
+        })?;
+        let mut gpus_seen = 0;
+        Ok(agents.map(|(ordinal, node, description)| {
+            gpus_seen += 1;
+            let ordinal = ordinal.map_or(gpus_seen - 1, |ordinal| ordinal as i32);
+            self.number(hosts.get(node).cloned().unwrap_or_default(), ordinal, &description)
+        }))
+    }
+
+    fn number(
+        &mut self,
+        host: (Option<String>, Option<i64>),
+        ordinal: i32,
+        description: &Description,
+    ) -> i32 {
+        let place = self.hosts.iter().position(|known| *known == host).unwrap_or_else(|| {
+            self.hosts.push(host.clone());
+            self.hosts.len() - 1
+        });
+        let number = (place as i32).saturating_mul(HOST_STRIDE).saturating_add(ordinal);
+        if !self.devices.iter().any(|device| device.source_id == number) {
+            let (name, machine) = host;
+            let address = description.address().unwrap_or_else(|| ordinal.to_string());
+            let identity = name.as_ref().map(|name| format!("{name} {machine:?} {address}"));
+            self.devices.push(Device { identity, host: name, ..description.device(number) });
+        }
+        number
+    }
+}
+
+/// Those of a JSON object that are numbers or strings.
+fn members(json: &str) -> impl Iterator<Item = (String, String)> + use<> {
+    let object: serde_json::Map<_, _> = serde_json::from_str(json).unwrap_or_default();
+    object.into_iter().filter_map(|(name, value)| match value {
+        Value::Number(number) => Some((name, number.to_string())),
+        Value::String(text) => Some((name, text)),
+        _ => None,
+    })
+}

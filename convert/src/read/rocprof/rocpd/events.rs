@@ -1,0 +1,243 @@
+//! Dispatches, copies, calls, markers, counters and telemetry.
+
+use std::fmt::Write;
+
+use rtl_model::{CallRow, Launch, OpKind, SampleRow, TextId, UNKNOWN};
+
+use super::catalog::{Catalog, PLACE, Place};
+use super::set::{ById, Set};
+use crate::read::Cause;
+use crate::read::rocprof::counters::Reading;
+use crate::read::rocprof::recording::{Op, Recording, Region, Shape};
+use crate::read::rocprof::tally::Tally;
+use crate::sqlite::Error;
+
+/// The place of the first column after [`PLACE`].
+const OWN: usize = PLACE.len();
+
+struct Reader<'read> {
+    set: &'read Set<'read>,
+    catalog: &'read Catalog,
+    into: &'read mut Recording,
+    tally: &'read mut Tally,
+}
+
+pub(super) fn read(
+    set: &Set,
+    catalog: &Catalog,
+    into: &mut Recording,
+    tally: &mut Tally,
+) -> Result<(), Cause> {
+    let mut reader = Reader { set, catalog, into, tally };
+    let dispatches = reader.dispatches()?;
+    reader.copies()?;
+    reader.regions()?;
+    let instants = reader.instants()?;
+    Ok(reader.counters(&dispatches, &instants)?)
+}
+
+/// [`PLACE`], then `own`.
+fn columns<const COUNT: usize>(own: &[&'static str]) -> [&'static str; COUNT] {
+    std::array::from_fn(|place| if place < OWN { PLACE[place] } else { own[place - OWN] })
+}
+
+fn op(catalog: &Catalog, place: &Place, gpu: i32, kind: OpKind) -> Op {
+    let Place { process, pid, tid, queue, start, end, .. } = *place;
+    let (correlation, number, name) = (catalog.correlation(place), UNKNOWN, TextId::NONE);
+    Op { process, number, correlation, pid, tid, queue, start, end, gpu, name, shape: 0, kind }
+}
+
+impl Reader<'_> {
+    /// Returns the place of each among the recording's ops, by its event.
+    fn dispatches(&mut self) -> Result<ById<u32>, Error> {
+        let columns = columns::<{ OWN + 10 }>(&[
+            "dispatch_id",
+            "kernel_id",
+            "group_segment_size",
+            "private_segment_size",
+            "grid_size_x",
+            "grid_size_y",
+            "grid_size_z",
+            "workgroup_size_x",
+            "workgroup_size_y",
+            "workgroup_size_z",
+        ]);
+        let catalog = self.catalog;
+        let rows = self.set.rows("kernel_dispatch", columns, |row| {
+            let place = catalog.place(row);
+            let extent = |first| match row.integers(first) {
+                [Some(x), Some(y), Some(z)] => Some([x, y, z]),
+                _ => None,
+            };
+            Some((place, row.integers::<4>(OWN), extent(OWN + 4), extent(OWN + 7)))
+        })?;
+        let mut by_event = Vec::new();
+        for (place, [number, kernel, lds, scratch], grid, workgroup) in rows {
+            let Some((place, &gpu)) =
+                place.and_then(|place| Some((place, catalog.gpus.get(place.agent)?)))
+            else {
+                self.tally.unusable_rows += 1;
+                continue;
+            };
+            let kernel = catalog.kernels.get(kernel);
+            self.tally.dangling_names += u64::from(kernel.is_none());
+            let [vgprs, accum_vgprs, sgprs] =
+                kernel.map(|kernel| kernel.registers).unwrap_or_default();
+            let launch = Launch { grid, workgroup, bytes: None };
+            let shape = self
+                .into
+                .shape(Shape { launch, resources: [vgprs, accum_vgprs, sgprs, lds, scratch] });
+            let (name, number) =
+                (kernel.map_or(TextId::NONE, |kernel| kernel.name), number.unwrap_or(UNKNOWN));
+            by_event.extend(place.event.map(|event| (event, self.into.ops.len() as u32)));
+            self.into.ops.push(Op {
+                name,
+                number,
+                shape,
+                ..op(catalog, &place, gpu, OpKind::Kernel)
+            });
+        }
+        Ok(by_event.into_iter().collect())
+    }
+
+    fn copies(&mut self) -> Result<(), Error> {
+        let columns = columns::<{ OWN + 4 }>(&["name_id", "src_agent_id", "dst_agent_id", "size"]);
+        let catalog = self.catalog;
+        let rows = self
+            .set
+            .rows("memory_copy", columns, |row| Some((catalog.place(row), row.integers(OWN))))?;
+        for (place, [name, from, to, bytes]) in rows {
+            match (place, catalog.gpus.get(from).or(catalog.gpus.get(to))) {
+                (None, _) => self.tally.unusable_rows += 1,
+                (_, None) => self.tally.host_copies += 1,
+                (Some(place), Some(&gpu)) => {
+                    let launch = Launch { bytes, ..Launch::default() };
+                    let (name, shape) =
+                        (self.name(name), self.into.shape(Shape { launch, ..Shape::default() }));
+                    self.into.ops.push(Op {
+                        name,
+                        shape,
+                        ..op(catalog, &place, gpu, OpKind::Copy)
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&mut self, id: Option<i64>) -> TextId {
+        let name = self.catalog.strings.get(id).copied();
+        self.tally.dangling_names += u64::from(name.is_none());
+        name.unwrap_or_default()
+    }
+
+    fn regions(&mut self) -> Result<(), Error> {
+        let (catalog, arguments) = (self.catalog, self.arguments()?);
+        let columns = columns::<{ OWN + 1 }>(&["name_id"]);
+        for (place, name) in
+            self.set.rows("region", columns, |row| Some((catalog.place(row), row.integer(OWN))))?
+        {
+            let Some(place) = place else {
+                self.tally.unusable_rows += 1;
+                continue;
+            };
+            let name = self.name(name);
+            self.add_region(&place, name, arguments.get(place.event).copied().unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn add_region(&mut self, place: &Place, mut name: TextId, args: TextId) {
+        let event = self.catalog.events.get(place.event);
+        let domain = event.map_or(Some(TextId::NONE), |event| event.domain);
+        if let Some(event) = event.filter(|event| domain.is_none() && event.message.is_some()) {
+            // One of the two is the roctx function, and the other its text. Versions differ in which.
+            let is_function =
+                |id| self.into.text.get(id).is_some_and(|text| text.starts_with("roctx"));
+            if is_function(name) || !is_function(event.message) {
+                name = event.message;
+            }
+        }
+        let Place { process, pid, tid, start, end, .. } = *place;
+        let row =
+            CallRow { id: 0, pid, tid, start, end, domain: domain.unwrap_or_default(), name, args };
+        let (correlation, is_marker) = (self.catalog.correlation(place), domain.is_none());
+        self.into.regions.push(Region { process, correlation, row, is_marker });
+    }
+
+    /// As `name=value, name=value`, by event.
+    fn arguments(&mut self) -> Result<ById<TextId>, Error> {
+        /// All the text of a stretch, and where that of each event ends.
+        type Stretch = (String, Vec<(i64, usize)>);
+        let stretches = self.set.fold(
+            "arg",
+            ["event_id", "name", "value"],
+            |(text, ends): &mut Stretch, _, row| {
+                let Some(event) = row.integer(0) else { return };
+                let separator =
+                    if ends.pop_if(|last| last.0 == event).is_some() { ", " } else { "" };
+                let [name, value] = [1, 2].map(|place| row.borrowed(place).unwrap_or_default());
+                write!(text, "{separator}{name}={value}").ok();
+                ends.push((event, text.len()));
+            },
+        )?;
+        let mut all = Vec::<(i64, TextId)>::new();
+        for (text, ends) in stretches {
+            let mut start = 0;
+            for (event, end) in ends {
+                let own = &text[std::mem::replace(&mut start, end)..end];
+                let earlier =
+                    all.pop_if(|last| last.0 == event).and_then(|last| self.into.text.get(last.1));
+                let whole = earlier.map(|earlier| format!("{earlier}, {own}"));
+                all.push((event, self.into.text.push(whole.as_deref().unwrap_or(own))));
+            }
+        }
+        Ok(all.into_iter().collect())
+    }
+
+    /// Adds the marks among `rocpd_sample`, and returns the times of the others, by event.
+    fn instants(&mut self) -> Result<ById<i64>, Error> {
+        let catalog = self.catalog;
+        let columns = ["track_id", "timestamp", "timestamp_id", "event_id", "name_id"];
+        let mut times = Vec::new();
+        for [track, time, time_id, event, name] in
+            self.set.rows("sample", columns, |row| Some(row.integers(0)))?
+        {
+            let Some((time, event)) =
+                time.or_else(|| catalog.times.get(time_id).copied()).zip(event)
+            else {
+                continue;
+            };
+            if catalog.events.get(Some(event)).is_some_and(|event| event.domain.is_none()) {
+                let name = self.name(name.or_else(|| catalog.tracks.get(track)?[4]));
+                self.add_region(
+                    &catalog.place_on(track, [None; 4], (time, time), Some(event)),
+                    name,
+                    TextId::NONE,
+                );
+            } else {
+                times.push((event, time));
+            }
+        }
+        Ok(times.into_iter().collect())
+    }
+
+    fn counters(&mut self, dispatches: &ById<u32>, instants: &ById<i64>) -> Result<(), Error> {
+        let catalog = self.catalog;
+        let rows = self.set.rows("pmc_event", ["event_id", "pmc_id", "value"], |row| {
+            Some((row.integer(0), catalog.counters.get(row.integer(1)).copied().zip(row.number(2))))
+        })?;
+        for (event, reading) in rows {
+            let Some(((name, agent), value)) = reading else {
+                self.tally.unusable_rows += 1;
+                continue;
+            };
+            if let Some(&dispatch) = dispatches.get(event) {
+                self.into.readings.push(Reading { dispatch, name, pass: 0, value });
+            } else if let Some((&time, &gpu)) = instants.get(event).zip(catalog.gpus.get(agent)) {
+                self.into.samples.push(SampleRow { gpu, metric: name, time, value });
+            }
+        }
+        Ok(())
+    }
+}
