@@ -54,7 +54,8 @@ pub(super) fn pass_over(mut parts: Vec<Part>, health: &mut Health) -> Vec<Part> 
 
 /// One of our own outputs.
 fn is_export(part: &Part) -> bool {
-    part.source.format.starts_with("rtl ")
+    let is_recording = |kind: &str| kind.starts_with("format") || kind == "spool";
+    part.source.format.strip_prefix("rtl ").is_some_and(|kind| !is_recording(kind))
         || part.source.metadata.iter().any(|(tag, _)| tag == "rtl_export_version")
 }
 
@@ -71,7 +72,8 @@ fn richness(part: &Part) -> impl Ord + use<> {
 
 /// Files of one format under unrelated names are taken as they are given, with a warning.
 fn may_repeat(part: &Part, other: &Part) -> bool {
-    let is_rpd = |part: &Part| part.source.own_tables.is_some() && !rocprof::wrote(part);
+    let is_rpd =
+        |part: &Part| part.source.own_tables.is_some() && part.source.format != "rtl spool";
     let same_format = part.source.format == other.source.format || is_rpd(part) && is_rpd(other);
     let (name, other_name) = (Name::of(&part.source.path), Name::of(&other.source.path));
     let merged = rocprof::wrote(part) && op_count(part) != op_count(other);

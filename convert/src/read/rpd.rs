@@ -26,7 +26,7 @@ use launches::Conventions;
 use metadata::Metadata;
 use strings::Strings;
 use tally::Tally;
-pub(super) use vocabulary::kind_of_name;
+pub(super) use vocabulary::{kind_of_name, kind_of_type};
 
 pub(super) const FORMAT: Format = Format {
     name: "RPD, rocm-trace-lite",

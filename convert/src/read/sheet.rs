@@ -83,6 +83,8 @@ pub(super) struct Sheet<'input> {
     pub(super) text_column: Column,
     /// Whether the last row was left out, because the file ends inside it.
     pub(super) cut: bool,
+    /// A whole row had nothing in its last cell.
+    may_end_empty: bool,
     reader: csv::Reader<Bounded<'input>>,
     record: ByteRecord,
     delimiter: u8,
@@ -100,7 +102,7 @@ impl<'input> Sheet<'input> {
             .from_reader(Bounded { stream, since_row: 0, ended: false });
         let (header, record) = (Header::named(Vec::new()), ByteRecord::new());
         let delimiter = layout.delimiter;
-        let mut sheet = Self { header, text_column: None, cut: false, reader, record, delimiter };
+        let mut sheet = Self { header, text_column: None, cut: false, may_end_empty: false, reader, record, delimiter };
         sheet.read_record()?;
         sheet.header = Header::of(sheet.record.iter());
         while sheet.header.keys.pop_if(|key| key.is_empty()).is_some() {}
@@ -109,15 +111,19 @@ impl<'input> Sheet<'input> {
 
     pub(super) fn next_row(&mut self) -> Result<Option<Row<'_>>, Cause> {
         while self.read_record()? {
+            let unterminated = self.reader.get_ref().ended;
             if self.is_filler() {
+                // Only an opening quote gives this.
+                self.cut |= unterminated && self.record.iter().eq([b""]);
                 continue;
             }
-            let unterminated = self.reader.get_ref().ended;
             let last_cell = self.record.get(self.header.keys.len().saturating_sub(1));
-            if unterminated && (self.stream().is_cut() || last_cell.is_none_or(<[u8]>::is_empty)) {
+            let is_short = last_cell.is_none_or(|cell| cell.is_empty() && !self.may_end_empty);
+            if unterminated && (self.stream().is_cut() || is_short) {
                 self.cut = true;
                 break;
             }
+            self.may_end_empty |= is_short;
             self.rejoin_text();
             let decimal_comma = self.delimiter != b',';
             return Ok(Some(Row { record: &self.record, decimal_comma, unterminated }));
@@ -147,10 +153,14 @@ impl<'input> Sheet<'input> {
     }
 
     fn rejoin_text(&mut self) {
-        let (Some(text), width) = (self.text_column, self.header.keys.len()) else { return };
+        let (Some(text), width) = (self.text_column, self.header.names.len()) else { return };
         let padding = self.record.iter().rev().take_while(|cell| cell.is_empty()).count();
         let Some(extra @ 1..) = (self.record.len() - padding).checked_sub(width) else { return };
         let cells: Vec<_> = self.record.iter().collect();
+        if number::real(cells[text + 1], false).is_some() {
+            // Nothing has shifted: somebody wrote a note beside the row.
+            return;
+        }
         let joined = cells[text..=text + extra].join(&self.delimiter);
         let cells = [&cells[..text], &[joined.as_slice()], &cells[text + extra + 1..]].concat();
         self.record = cells.into_iter().collect();

@@ -13,22 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rtl_model::{Progress, Severity, Silent, Trace};
 use rusqlite::Connection;
 
-use crate::rpd_files::{LITE, findings, folder_with, kernels, read, write};
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn error_of(path: &Path) -> String {
-    let Err(errors) = rtl_convert::read(&[path.into()], &Silent) else {
-        panic!("{path:?} was read")
-    };
-    let message = errors.to_string();
-    assert!(message.starts_with(&format!("{}: ", path.display())), "{message}");
-    message
-}
+use crate::rpd_files::{LITE, error_of, findings, folder_with, gzip, kernels, read, write};
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

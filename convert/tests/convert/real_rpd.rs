@@ -9,11 +9,7 @@ use rusqlite::{Connection, OpenFlags};
 use crate::rpd_files::read;
 
 fn shared(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces/rpd").join(name);
-    if !path.exists() {
-        eprintln!("skipped: {} is not there", path.display());
-    }
-    path.exists().then_some(path)
+    crate::rocprof_files::shared(&format!("rpd/{name}"))
 }
 
 type Record = (i64, i64, i64, i64, String, Option<i64>);

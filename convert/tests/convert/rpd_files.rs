@@ -1,5 +1,6 @@
 //! Small RPD files for the tests to read.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rtl_model::{Silent, Trace};
@@ -63,4 +64,19 @@ pub(crate) fn trace_of(schema: &str, rows: &str) -> Trace {
 
 pub(crate) fn findings(trace: &Trace) -> Vec<(&str, u64)> {
     trace.health.findings().iter().map(|finding| (finding.code, finding.occurrences)).collect()
+}
+
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub(crate) fn error_of(path: &Path) -> String {
+    let Err(errors) = rtl_convert::read(&[path.into()], &Silent) else {
+        panic!("{path:?} was read")
+    };
+    let message = errors.to_string();
+    assert!(message.starts_with(&format!("{}: ", path.display())), "{message}");
+    message
 }

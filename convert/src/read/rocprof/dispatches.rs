@@ -10,6 +10,7 @@ use rtl_model::{Launch, OpKind, TextId, UNKNOWN};
 use super::counters::Reading;
 use super::recording::{Op, Process, Recording, Shape};
 use super::tally::Tally;
+use crate::read::rpd::kind_of_type;
 use crate::read::sheet::{Cells, Column, Header, key};
 
 pub(super) const NAME: &[&str] = &["kernelname"];
@@ -111,6 +112,8 @@ pub(super) fn agent(row: &impl Cells, column: Column) -> Option<i32> {
 pub(super) struct Dispatches {
     common: Common,
     name: Column,
+    /// rocprofv2 has copies among its kernels, with a type and no name.
+    operation: Column,
     gpu: Column,
     number: Column,
     queue: Column,
@@ -164,6 +167,7 @@ impl Dispatches {
             wide: wide.collect(),
             common: Common::of(header),
             name: header.column(NAME),
+            operation: header.column(&["operation"]),
             gpu: header.column(GPU),
             number: header.column(NUMBER),
             queue: header.column(&["queueid"]),
@@ -187,6 +191,11 @@ impl Dispatches {
         let times = if self.common.is_timed() { self.common.times(row, tally)? } else { (0, 0) };
         let mut op = self.common.op(row, gpu, times);
         op.name = into.name(&row.text(self.name), tally);
+        if !op.name.is_some() {
+            let operation = row.text(self.operation);
+            (op.name, op.kind) = (into.name(&operation, tally), kind_of_type(&operation));
+        }
+        tally.without_gpu += u64::from(self.gpu.is_none());
         (op.number, op.queue) = (or_unknown(row, self.number), or_unknown(row, self.queue));
         let (mut dispatch, pass) = (into.ops.len() as u32, op.start);
         if let Some((name, value)) = self.long {

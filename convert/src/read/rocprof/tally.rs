@@ -13,6 +13,7 @@ const TELLING_READINGS: u64 = 6;
 pub(super) struct Tally {
     pub(super) unusable_rows: u64,
     pub(super) host_copies: u64,
+    pub(super) without_gpu: u64,
     pub(super) dangling_names: u64,
     pub(super) invalid_utf8: u64,
     in_scientific_notation: u64,
@@ -62,6 +63,12 @@ impl Tally {
              stand. Use the file as the profiler wrote it.",
                 10_u64.saturating_pow(self.lost_digits.max(1)),
             ),
+        );
+        health.record(
+            "gpu_assumed",
+            Severity::Info,
+            self.without_gpu,
+            format!("{file} does not say which GPU ran its ops. They are all on GPU 0 here."),
         );
         health.record(
             "copy_without_gpu",

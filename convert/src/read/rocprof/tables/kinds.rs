@@ -1,6 +1,6 @@
 //! Tells the profilers' tables apart by their headers.
 
-use crate::read::rocprof::dispatches::{END, GPU, GRID, NAME, START};
+use crate::read::rocprof::dispatches::{END, GPU, GRID, NAME, START, TID};
 use crate::read::sheet::Header;
 
 /// In the order in which a process's tables are joined.
@@ -29,6 +29,8 @@ const STREAMED_COUNTERS: &str = "it holds streamed (SPM) counters, which rtl doe
 const THREAD_TRACE: &str = "it holds the statistics of a thread trace; open it with `rtl att`";
 const SIDE_EVENTS: &str = "it holds allocations or other runtime events, but no GPU ops; give the \
     folder that also holds `*_kernel_trace.csv`";
+const V2_SIDE_EVENTS: &str = "it holds rocprofv2's markers or HSA copies, which name no thread or \
+    GPU; record again with `rocprofv3 --runtime-trace`";
 const DISPATCH_LIST: &str =
     "it only lists dispatches, with no times or counters; give the folder around it";
 
@@ -52,6 +54,9 @@ impl Kind {
             () if all(&["sampletimestamp", "instruction"]) => Self::Unanalysable(PC_SAMPLES),
             () if all(&["instruction", "hitcount", "latency"]) => Self::Unanalysable(THREAD_TRACE),
             () if timed && all(&["kind", "agentid"]) => Self::Unanalysable(SIDE_EVENTS),
+            () if all(&["domain"]) && header.has(&["roctxid", "stoptimestamp"]) => {
+                Self::Unanalysable(V2_SIDE_EVENTS)
+            }
             () if named && header.has(GPU) => Self::Unanalysable(DISPATCH_LIST),
             () => return None,
         })
@@ -66,6 +71,7 @@ impl Kind {
             Self::Dispatches | Self::Counters if header.has(&["index"]) => "rocprof CSV",
             Self::Counters if header.has(&["gpuid"]) => "rocprof-compute CSV",
             Self::Dispatches if !header.has(&["agentid", "kind"]) => "rocprofv2 CSV",
+            Self::Regions if !header.has(TID) => "rocprofv2 CSV",
             _ => "rocprofv3 CSV",
         }
     }
