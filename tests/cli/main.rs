@@ -8,6 +8,7 @@ mod golden;
 mod kineto;
 mod real_traces;
 mod report;
+mod rocprof;
 mod serve;
 mod sql;
 mod steps;

@@ -102,7 +102,15 @@ impl<'input> Sheet<'input> {
             .from_reader(Bounded { stream, since_row: 0, ended: false });
         let (header, record) = (Header::named(Vec::new()), ByteRecord::new());
         let delimiter = layout.delimiter;
-        let mut sheet = Self { header, text_column: None, cut: false, may_end_empty: false, reader, record, delimiter };
+        let mut sheet = Self {
+            header,
+            text_column: None,
+            cut: false,
+            may_end_empty: false,
+            reader,
+            record,
+            delimiter,
+        };
         sheet.read_record()?;
         sheet.header = Header::of(sheet.record.iter());
         while sheet.header.keys.pop_if(|key| key.is_empty()).is_some() {}

@@ -149,7 +149,8 @@ fn vector_copies_have_every_counter_of_their_joined_table() {
                 }
             }
             let ours = counters(&trace, op);
-            assert!(expected.len() > 200 && ours.contains_key("SQ_LEVEL_WAVES_ACCUM"));
+            assert!(expected.len() > 200);
+            assert_eq!(ours.contains_key("SQ_LEVEL_WAVES_ACCUM"), workload != "MI350");
             for (name, value) in expected {
                 assert_eq!(ours.get(name), Some(&value), "{name} of {workload}");
             }
