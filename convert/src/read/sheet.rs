@@ -9,6 +9,7 @@ use csv::{ByteRecord, ReaderBuilder};
 
 use super::stream::{BUFFER_BYTES, Stream};
 use super::{Cause, Input, limits};
+use number::Style;
 pub(super) use number::Whole;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -133,8 +134,11 @@ impl<'input> Sheet<'input> {
             }
             self.may_end_empty |= is_short;
             self.rejoin_text();
-            let decimal_comma = self.delimiter != b',';
-            return Ok(Some(Row { record: &self.record, decimal_comma, unterminated }));
+            let style = match self.delimiter {
+                b',' => Style::DecimalPoint,
+                _ => Style::of(self.record.iter()),
+            };
+            return Ok(Some(Row { record: &self.record, style, unterminated }));
         }
         self.cut |= self.stream().is_cut();
         Ok(None)
@@ -165,7 +169,7 @@ impl<'input> Sheet<'input> {
         let padding = self.record.iter().rev().take_while(|cell| cell.is_empty()).count();
         let Some(extra @ 1..) = (self.record.len() - padding).checked_sub(width) else { return };
         let cells: Vec<_> = self.record.iter().collect();
-        if number::real(cells[text + 1], false).is_some() {
+        if number::real(cells[text + 1], Style::DecimalPoint).is_some() {
             // Nothing has shifted: somebody wrote a note beside the row.
             return;
         }
@@ -177,7 +181,7 @@ impl<'input> Sheet<'input> {
 
 pub(super) struct Row<'sheet> {
     record: &'sheet ByteRecord,
-    decimal_comma: bool,
+    style: Style,
     /// No line break follows, so its last cell may be cut.
     pub(super) unterminated: bool,
 }
@@ -210,11 +214,11 @@ impl Cells for Row<'_> {
 
     #[inline]
     fn whole(&self, column: Column) -> Option<Whole> {
-        number::whole(self.cell(column), self.decimal_comma)
+        number::whole(self.cell(column), self.style)
     }
 
     fn number(&self, column: Column) -> Option<f64> {
-        number::real(self.cell(column), self.decimal_comma)
+        number::real(self.cell(column), self.style)
     }
 }
 

@@ -93,11 +93,31 @@ fn utf16_is_decoded_across_buffers() {
 
 #[test]
 fn numbers_are_read_as_spreadsheets_print_them() {
-    let table = "Index;KernelName;gpu-id;grd;BeginNs;EndNs;Busy\n0;k;0;1,048576E+06;1.000.001;1000101,0;12,5\n";
-    let trace = trace_of(&[("a.csv", table)]);
-    assert_eq!((trace.ops.start[0], trace.ops.duration(0)), (1_000_001, 100));
-    assert_eq!(trace.launches().unwrap().get(0).unwrap().grid, Some([1 << 20, 1, 1]));
-    assert_eq!((counters(&trace, 0)["Busy"], findings(&trace)), (12.5, vec![]));
+    let rows = [
+        "1,024E+03;1000001;1000101,0;1012,5",
+        "1.024;1.000.001;1.000.101;1.012,5",
+        "1,024;1,000,001;1,000,101;1,012.5",
+        "1 024;1\u{a0}000\u{a0}001;1 000 101;1 012.5",
+    ];
+    for row in rows {
+        let table = format!("Index;KernelName;gpu-id;grd;BeginNs;EndNs;Busy\n0;k;0;{row}\n");
+        let trace = trace_of(&[("a.csv", table)]);
+        assert_eq!((trace.ops.start[0], trace.ops.duration(0)), (1_000_001, 100), "{row}");
+        assert_eq!(trace.launches().unwrap().get(0).unwrap().grid, Some([1024, 1, 1]), "{row}");
+        assert_eq!((counters(&trace, 0)["Busy"], findings(&trace)), (1012.5, vec![]), "{row}");
+    }
+}
+
+#[test]
+fn a_dispatch_outlives_its_unknown_counter() {
+    let table = counter_collection(5, T, &[(1, "k", "L2CacheHit", f64::NAN)]);
+    for (value, expected) in [("-nan", vec![]), ("#REF!", vec!["unusable_row"])] {
+        let trace = trace_of(&[("a.csv", table.replace("NaN", value))]);
+        assert_eq!(
+            (trace.ops.id.len(), trace.counters.value.len(), troubles(&trace)),
+            (1, 0, expected)
+        );
+    }
 }
 
 #[test]
@@ -194,6 +214,8 @@ fn what_cannot_be_analysed_is_named() {
         let of_folder = rtl_convert::read(&[folder.path().into()], &Silent).err().unwrap();
         assert_eq!(of_folder.to_string(), message);
     }
+    let headless = kernel_trace(5, T).replace("End_Timestamp", "Other");
+    assert!(error_for("a.csv", headless).contains("lacks one of the columns"));
     assert!(error_for("a.tar", tar(&[("notes.txt", b"text")])).contains("no trace in"));
 }
 

@@ -199,9 +199,14 @@ impl Dispatches {
         (op.number, op.queue) = (or_unknown(row, self.number), or_unknown(row, self.queue));
         let (mut dispatch, pass) = (into.ops.len() as u32, op.start);
         if let Some((name, value)) = self.long {
-            let (value, name) = (row.number(value)?, into.name(row.text(name).trim(), tally));
             dispatch = *self.places.entry(self.key(&op)).or_insert(dispatch);
-            into.readings.push(Reading { dispatch, name, pass, value });
+            let name = into.name(row.text(name).trim(), tally);
+            match row.number(value) {
+                Some(value) => into.readings.push(Reading { dispatch, name, pass, value }),
+                // A derived counter that divides by zero is unknown, not damaged.
+                None if row.text(value).trim().parse::<f64>().is_ok() => {}
+                None => tally.unusable_rows += 1,
+            }
         }
         into.readings.extend(self.wide.iter().filter_map(|&(column, name)| {
             Some(Reading { dispatch, name, pass, value: row.number(Some(column))? })

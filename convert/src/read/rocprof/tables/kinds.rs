@@ -15,6 +15,8 @@ pub(super) enum Kind {
     Agents,
     System,
     Roofline,
+    /// It lacks one of these columns.
+    Incomplete(&'static str),
     /// What it is, and what to do instead.
     Unanalysable(&'static str),
 }
@@ -41,6 +43,9 @@ impl Kind {
         Some(match () {
             () if all(&["countername", "timestamp"]) => Self::Unanalysable(STREAMED_COUNTERS),
             () if named && all(&["countername", "countervalue"]) => Self::Counters,
+            () if header.has(&["countername", "countervalue"]) && all(&["dispatchid"]) => {
+                Self::Incomplete("Kernel_Name, Counter_Name and Counter_Value")
+            }
             () if named && (timed || header.has(GPU) && header.has(GRID)) => Self::Dispatches,
             () if timed && all(&["direction"]) => Self::Copies,
             () if timed && all(&["function"]) => Self::Regions,
@@ -53,6 +58,9 @@ impl Kind {
             () if named && all(&["count", "sumns"]) => Self::Unanalysable(STATISTICS),
             () if all(&["sampletimestamp", "instruction"]) => Self::Unanalysable(PC_SAMPLES),
             () if all(&["instruction", "hitcount", "latency"]) => Self::Unanalysable(THREAD_TRACE),
+            () if all(&["dispatchid"]) && (header.has(START) || header.has(END)) => {
+                Self::Incomplete("Kernel_Name, Start_Timestamp and End_Timestamp")
+            }
             () if timed && all(&["kind", "agentid"]) => Self::Unanalysable(SIDE_EVENTS),
             () if all(&["domain"]) && header.has(&["roctxid", "stoptimestamp"]) => {
                 Self::Unanalysable(V2_SIDE_EVENTS)

@@ -80,6 +80,9 @@ impl Reader {
             Kind::Agents | Kind::System | Kind::Roofline => {
                 Self::Descriptions(header.names.clone())
             }
+            Kind::Incomplete(columns) => {
+                return Err(Cause::Invalid(format!("it lacks one of the columns {columns}")));
+            }
             Kind::Unanalysable(what) => return Err(Cause::Unanalysable(what)),
         })
     }
