@@ -129,7 +129,14 @@ fn short_replays(trace: &Trace, replays: Vec<(usize, &Replay)>) -> u64 {
 
 /// Counts replays after which the host waited for a seemingly idle GPU for a quarter of the replay.
 fn unexplained_waits(analysis: &Analysis, host: &HostCalls) -> u64 {
-    let Trace { ops, calls, gpus, .. } = &analysis.trace;
+    let Trace { ops, calls, gpus, sources, .. } = &analysis.trace;
+    // `rtl trace` sees every packet and counts what it misses, so its traces need no guess.
+    if sources
+        .iter()
+        .all(|source| source.metadata.iter().any(|(tag, _)| tag == "rtl_format_version"))
+    {
+        return 0;
+    }
     let unexplained = |gap: crate::gaps::Gap| {
         let replay = host.replay_of(ops.call[gap.previous].row()?)?;
         let waits = host.waits_before(calls, ops.call[gap.next].row()?, gap.start);
