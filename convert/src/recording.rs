@@ -62,8 +62,15 @@ pub struct Recorded {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct RecordingError(#[from] rusqlite::Error);
+#[error("{0}")]
+pub struct RecordingError(rusqlite::Error);
+
+// By hand, since as a source SQLite's error would say everything twice.
+impl From<rusqlite::Error> for RecordingError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error)
+    }
+}
 
 impl Recording<'_> {
     /// Writes the trace into `path`, which is empty or absent. A spool that cannot be read becomes

@@ -83,7 +83,7 @@ def tell_vllm_to_label(gpu_worker: Any) -> None:
             self.profiler = LabelsOnly()
             try:
                 return annotate(self, *arguments, **named)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 (the program must go on)
                 worker.annotate_profile = annotate
                 complain("this version of vLLM", error)
             finally:
@@ -127,7 +127,7 @@ class Watcher:
             try:
                 if change is not None:
                     change(module)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 (the program must go on)
                 complain(name, error)
 
         loader.exec_module = exec_module

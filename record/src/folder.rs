@@ -123,7 +123,7 @@ impl Folder {
             (Err(_), _) => output,
             (Ok(trace), Ok(began)) if trace < began => output,
             _ => {
-                let name = self.path.to_string_lossy();
+                let name = self.path.file_name().unwrap_or_default().to_string_lossy();
                 let random = name.rsplit_once(INFIX).map_or("", |(_, random)| random);
                 naming::with_infix(&output, format!("recovered-{random}").trim_end_matches('-'))
             }
@@ -213,7 +213,12 @@ impl Folder {
         // Processes that outlive the run would go on filling files that nobody can see.
         let _ = self.set_recording(false);
         drop(self.lock_writing());
-        fs::remove_dir_all(&self.path).map_err(Error::file("remove", &self.path))
+        // NFS keeps a file that is still open, and our threads may need a moment to close theirs.
+        let again = |_| {
+            thread::sleep(Duration::from_millis(500));
+            fs::remove_dir_all(&self.path)
+        };
+        fs::remove_dir_all(&self.path).or_else(again).map_err(Error::file("remove", &self.path))
     }
 
     fn lock_writing(&self) -> Option<File> {

@@ -145,6 +145,7 @@ fn launch(args: &Args, installed: &Installed) -> Result<u8> {
 
     let pending = output.filter(|_| !folder.is_written());
     let written = pending.as_ref().and_then(|output| results::write(&folder, output));
+    drop(run);
     if pending.is_none() || written.as_ref().is_some_and(results::Written::has_every_spool) {
         folder.remove().unwrap_or_else(|error| messages::warning(results::describe(error)));
     }

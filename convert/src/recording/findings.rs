@@ -104,7 +104,8 @@ fn why_empty(headers: &[Header], hint: Option<String>) -> String {
     if let Some(header) = with(Attachment::StoodAside) {
         return format!("Capture stood aside: {}.", header.detail.trim_end_matches('.'));
     }
-    if headers.iter().any(|header| header.stop.is_some()) {
+    let without_room = [Loss::KernelsWithoutRoom, Loss::CopiesWithoutRoom];
+    if headers.iter().any(|header| without_room.iter().any(|&loss| header.lost(loss) > 0)) {
         return "There was no room to record them.".into();
     }
     if let Some(hint) = hint {
