@@ -13,3 +13,4 @@ mod serve;
 mod sql;
 mod steps;
 mod support;
+mod trace;

@@ -4,6 +4,7 @@ mod outputs;
 mod own_tables;
 mod real_rocprof;
 mod real_rpd;
+mod recording;
 mod rocpd;
 mod rocprof_csv;
 mod rocprof_files;

@@ -1,0 +1,34 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { test } from "node:test";
+import { assertSound, binary, scratchFile, visit } from "./support.js";
+
+const canCapture = process.platform === "linux" && process.arch === "x64";
+
+test("the live page updates itself, and says when the run has ended", { skip: !canCapture }, async () => {
+  const env = { ...process.env, XDG_CACHE_HOME: scratchFile("cache") };
+  const workload = ["sh", "-c", "read line", "<img src=x>"];
+  const run = spawn(binary, ["trace", "--live", "--no-trace", "--port", "0", ...workload], { env });
+  try {
+    const [line] = await once(createInterface(run.stderr), "line");
+    const url = line.match(/http:\S+/)[0];
+    await visit(url, async (page, problems) => {
+      const clock = page.locator(".figures .value").first();
+      await page.locator("#summary a").first().focus();
+      await clock.filter({ hasNotText: await clock.textContent() }).waitFor();
+      assert.equal(await page.evaluate(() => document.activeElement.textContent), "/signals");
+      assert.match(await page.locator(".subject").textContent(), /<img src=x>/);
+      await assertSound(page);
+      assert.deepEqual(new Set(problems), new Set([`request: ${url}sections`]));
+
+      run.stdin.end("\n");
+      await page.getByRole("heading", { name: "The run has ended" }).waitFor();
+      problems.length = 0;
+      await page.route("**/sections", () => {});
+    });
+  } finally {
+    run.stdin.end();
+  }
+});

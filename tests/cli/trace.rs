@@ -1,0 +1,14 @@
+//! `rtl trace`, `rtl recover` and `rtl doctor`, with the real library and, where a test needs a GPU,
+//! the real runtime on the simulated driver.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+
+mod doctor;
+mod gpu;
+mod launcher;
+mod live;
+mod recover;
+mod support;
+mod telemetry;
+mod torch;
+mod windows;
