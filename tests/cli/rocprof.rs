@@ -74,7 +74,11 @@ fn exports_beside_a_trace_are_not_counted() {
     let sandbox = Sandbox::new();
     run_in(&sandbox);
     let totals = || sandbox.query(&["run"], "SELECT count(*), sum(duration_ns) FROM ops");
-    let exports: [&[&str]; 4] = [
+    let exports: [&[&str]; 8] = [
+        &["run/all.pftrace"],
+        &["run/all.rpd"],
+        &["run/v3.json", "-f", "rocprofv3"],
+        &["run/ops.csv"],
         &["run/all.json"],
         &["run/all.json"],
         &["run/one.json.gz", "--gpu", "3"],
