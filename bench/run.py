@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import generate
+import kineto
 
 ROOT = Path(__file__).resolve().parent.parent
 MB = 1e6
@@ -95,6 +96,27 @@ def generated(ops: int, seed: int) -> Path:
     return path
 
 
+def against_json_load(rtl: Path, size: int, runs: int) -> bool:
+    """A summary of a PyTorch trace must take a fifth of `json.load`'s time, in half the file's size."""
+    path = ROOT / "target" / "bench" / f"kineto-{size}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        kineto.write(path, size)
+    # Leaving at once spares Python the time that it takes to free what it loaded.
+    load = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+    ours = [measure([str(rtl), "summary", str(path)]) for _ in range(runs)]
+    python = measure([sys.executable, "-c", load, str(path)])
+    seconds, file_mb = statistics.median(run.seconds for run in ours), path.stat().st_size / MB
+    memory = max(run.memory_mb for run in ours)
+    met = seconds * 5 <= python.seconds and memory < file_mb / 2
+    print(
+        f"kineto: {file_mb:.0f} MB in {seconds:.2f} s and {memory:.0f} MB, "
+        f"{python.seconds / seconds:.1f} times as fast as json.load "
+        f"({python.seconds:.1f} s, {python.memory_mb:.0f} MB){'' if met else '  MISSED'}"
+    )
+    return met
+
+
 def build() -> Path:
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     return Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "rtl"
@@ -105,19 +127,25 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", help="the cases to run (default: all)")
     parser.add_argument("--trace", type=Path, help="a rocm-trace-lite file (default: generated)")
     parser.add_argument("--ops", type=int, default=2_000_000, help="size of the generated trace")
+    parser.add_argument("--kineto-mb", type=int, default=1000, help="size of the PyTorch trace")
     parser.add_argument("--runs", type=int, default=5, help="the median of this many counts")
     parser.add_argument("--rtl", type=Path, help="the binary (default: a new release build)")
     args = parser.parse_args()
-    if unknown := set(args.cases) - {case.name for case in CASES}:
+    if unknown := set(args.cases) - {case.name for case in CASES} - {"kineto"}:
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
 
-    rtl, trace = args.rtl or build(), args.trace or generated(args.ops, seed=1)
+    rtl, all_met = args.rtl or build(), True
+    if not args.cases or "kineto" in args.cases:
+        all_met = against_json_load(rtl, int(args.kineto_mb * MB), args.runs)
+    if args.cases == ["kineto"]:
+        return 0 if all_met else 1
+
+    trace = args.trace or generated(args.ops, seed=1)
     y = statistics.median(yardstick(trace) for _ in range(args.runs))
     print(
         f"{trace.name}: {trace.stat().st_size / MB:.0f} MB, {os.cpu_count()} cores, Y = {y:.2f} s"
     )
     print(f"{'':<10} {'time':>10} {'ratio':>9} {'memory':>9} {'output':>10} {'target':>8}")
-    all_met = True
     for case in CASES:
         if not args.cases or case.name in args.cases:
             inputs = {"TRACE": trace}

@@ -5,6 +5,7 @@ mod demo;
 mod diagnosis;
 mod diff;
 mod doctor;
+mod host;
 mod info;
 mod phases;
 mod recover;

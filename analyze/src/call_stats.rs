@@ -28,6 +28,12 @@ table! {
         max_ns: i64,
         /// `total_ns` as a percentage of all calls' durations.
         percent: Option<f64>,
+        /// Time in which it was the innermost call on its thread.
+        self_ns: i64,
+        /// `self_ns` as a percentage of all the time that threads spent in calls.
+        self_percent: Option<f64>,
+        /// Time in which it was on a thread's stack: unlike `total_ns`, recursion counts once.
+        outermost_ns: i64,
     }
 }
 
@@ -48,6 +54,9 @@ impl Analysis {
             }
             let found: Vec<_> = distributions(&mut durations).into_iter().flatten().collect();
             let all_ns = found.iter().fold(0_i64, |sum, of_name| sum.saturating_add(of_name.total));
+            let times = self.stacks().times();
+            let all_self_ns = times.values().fold(0_i64, |sum, times| sum.saturating_add(times.0));
+            let times = |call: usize| times[&(calls.domain.keys()[call], calls.name.keys()[call])];
             let rows = found.into_iter().zip(examples).map(|(found, example)| CallStat {
                 domain: calls.domain.get(example).map(str::to_owned),
                 name: calls.name.get(example).map(str::to_owned),
@@ -59,6 +68,9 @@ impl Analysis {
                 min_ns: found.min,
                 max_ns: found.max,
                 percent: percent(found.total, all_ns),
+                self_ns: times(example).0,
+                self_percent: percent(times(example).0, all_self_ns),
+                outermost_ns: times(example).1,
             });
             let mut rows: Vec<_> = rows.collect();
             rows.sort_by_key(|row| std::cmp::Reverse(row.total_ns));

@@ -50,7 +50,10 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::communication),
             Table::of(Analysis::collectives),
             Table::of(Analysis::findings),
+            Table::of(Analysis::framework_ops),
+            Table::of(Analysis::framework_shapes),
             Table::of(Analysis::call_stats),
+            Table::of(Analysis::call_tree),
             Table::try_of(Analysis::copy_stats),
         ]
     });

@@ -13,6 +13,7 @@ mod json;
 mod limits;
 mod meter;
 mod passes;
+mod perfetto;
 mod rocprof;
 mod row_index;
 pub(crate) mod rpd;
@@ -41,6 +42,8 @@ const FORMATS: &[Format] = &[
     rocprof::legacy::FORMAT,
     spool::FORMAT,
     chrome::FORMAT,
+    perfetto::FORMAT,
+    rocprof::json::FORMAT,
     rocprof::tables::FORMAT,
 ];
 

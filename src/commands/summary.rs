@@ -1,7 +1,7 @@
 use anyhow::Result;
 use rtl_analyze::{Analysis, KernelStat, units};
 
-use super::{diagnosis, sections};
+use super::{diagnosis, host, sections};
 use crate::input::Input;
 use crate::render::{Document, Format, Section};
 
@@ -38,7 +38,10 @@ pub(super) fn document(analysis: &Analysis, limit: usize) -> Document {
     if !kernels.is_empty() {
         top_kernels(&mut document, analysis, kernels);
         categories(&mut document, analysis);
+        host::framework_ops(&mut document, analysis, limit);
         utilization(&mut document, analysis);
+    } else {
+        host::calls(&mut document, analysis, limit);
     }
     diagnosis::idle(&mut document, analysis);
     diagnosis::communication(&mut document, analysis);

@@ -72,7 +72,9 @@ fn kernel_stats_equal_tracelens() {
             let sum = theirs.entry(row["Kernel name"].clone()).or_insert([0, 0, i64::MAX, 0]);
             add(sum, [figure("count") as i64, total, min, max]);
         }
-        let query = "SELECT name, calls, total_ns, min_ns, max_ns FROM kernel_stats";
+        // TraceLens lists no copies.
+        let query = "SELECT name, calls, total_ns, min_ns, max_ns FROM kernel_stats \
+            WHERE name NOT LIKE 'Memcpy%'";
         let ours = Sandbox::new().query(&[folder.to_str().unwrap()], query);
         let ours: Vec<(String, i64, i64, i64, i64)> = serde_json::from_value(ours).unwrap();
         let ours = ours.into_iter().map(|(name, a, b, c, d)| (name, [a, b, c, d]));
@@ -137,4 +139,29 @@ fn a_merged_file_has_a_gpu_for_each_rank() {
     let ops =
         Sandbox::new().query(&[&file], "SELECT gpu, count(*) FROM ops GROUP BY gpu ORDER BY gpu");
     assert_eq!(ops, json!([[2, 21], [3, 21], [4, 21], [5, 21]]));
+}
+
+#[test]
+fn gpu_time_by_framework_op_equals_tracelens() {
+    for name in ["kineto/mi300-bert-small", "kineto/nvidia-h100-bert-small"] {
+        let Some(folder) = real_trace(name) else { return };
+        let mut theirs = BTreeMap::<_, i64>::new();
+        for row in expected(Path::new(&folder), "kernel_summary.csv").unwrap() {
+            let micros: f64 = row["Kernel duration (µs)_sum"].parse().unwrap();
+            *theirs.entry(row["Parent cpu_op"].clone()).or_default() +=
+                (micros * 1e3).round() as i64;
+        }
+        let query = "SELECT name, total_ns FROM framework_ops WHERE top_kernel NOT LIKE 'Memcpy%'";
+        let ours = Sandbox::new().query(&[&folder], query);
+        let ours: Vec<(String, i64)> = serde_json::from_value(ours).unwrap();
+        assert_eq!(BTreeMap::from_iter(ours), theirs, "{name}");
+    }
+}
+
+#[test]
+fn an_mi300x_compares_with_an_h100() {
+    let Some(root) = real_trace("kineto") else { return };
+    let [a, b] = ["nvidia-h100", "mi300"].map(|gpu| format!("{root}/{gpu}-bert-small"));
+    let text = Sandbox::new().rtl(&["diff", &a, &b]).success();
+    assert!(text.contains("gemm") && text.contains("attention"), "{text}");
 }

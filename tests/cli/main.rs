@@ -3,6 +3,7 @@
 mod behaviour;
 mod convert;
 mod diff;
+mod event_formats;
 mod exports;
 mod golden;
 mod kineto;

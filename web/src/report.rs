@@ -7,6 +7,8 @@ mod calls;
 mod categories;
 mod copies;
 mod findings;
+mod flame;
+mod framework_ops;
 mod headline;
 mod health;
 mod idle;
@@ -46,6 +48,7 @@ const SECTIONS: &[fn(&Run<'_>) -> Built] = &[
     ranks::section,
     categories::section,
     kernels::section,
+    framework_ops::section,
     calls::section,
     copies::section,
     health::section,

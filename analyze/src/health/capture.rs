@@ -1,7 +1,7 @@
 //! Signs that the tracer missed work.
 
 use foldhash::HashMap;
-use rtl_model::{Health, Severity, Trace};
+use rtl_model::{Health, Severity, Source, Trace};
 
 use crate::Analysis;
 use crate::host::{HostCalls, Replay, time_blocked};
@@ -36,9 +36,13 @@ fn check_for_ops(trace: &Trace, health: &mut Health) {
         "The host was recorded but launched nothing: the GPU work may have run in a child process, \
          or while tracing was stopped."
     };
+    // RPD's tracers always record the GPU. The others are often asked for the host alone.
+    let is_rpd = |source: &Source| source.format.contains("RPD") || source.format.contains("lite");
+    let host_only = !launched && !trace.calls.id.is_empty() && !trace.sources.iter().any(is_rpd);
+    let severity = if host_only { Severity::Info } else { Severity::Warning };
     // `rtl trace` knows the cause, and has said so.
     if !trace.health.findings().iter().any(|finding| finding.code == "empty_capture") {
-        health.record("no_ops", Severity::Warning, 1, format!("The trace has no GPU ops. {cause}"));
+        health.record("no_ops", severity, 1, format!("The trace has no GPU ops. {cause}"));
     }
 }
 

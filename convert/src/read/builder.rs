@@ -1,10 +1,12 @@
 //! Collects the rows of a file that is read from start to end.
 
 use std::ops::{Index, IndexMut};
+use std::path::Path;
 
 use foldhash::HashMap;
 use rtl_model::{
-    CallRow, Launch, LaunchList, Link, MarkerRow, OpKind, OpRow, Part, Severity, Source, TextId,
+    CallRow, Health, Launch, LaunchList, Link, MarkerRow, OpKind, OpRow, Part, Severity, Source,
+    TextId,
 };
 
 use super::Cause;
@@ -41,10 +43,6 @@ impl<Row> Chunks<Row> {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Row> {
         self.0.iter().flatten()
-    }
-
-    pub(super) fn into_rows(self) -> impl Iterator<Item = Row> {
-        self.0.into_iter().flatten()
     }
 }
 
@@ -207,16 +205,7 @@ impl Builder {
             let cause = format!("none of its {} events has a valid start and end", self.unusable);
             return Err(Cause::Invalid(cause));
         }
-        let name = source.path.file_name().unwrap_or_default().display();
-        part.health.record(
-            "file_cut",
-            Severity::Error,
-            self.cut.into(),
-            format!(
-                "{name} is cut short, as when its writer is killed. What it holds was read; totals \
-                 are too low, and ops may lack their calls and markers."
-            ),
-        );
+        part.health.record("file_cut", Severity::Error, self.cut.into(), why_cut(&source.path));
         part.health.record(
             "invalid_utf8",
             Severity::Warning,
@@ -234,4 +223,28 @@ impl Builder {
         part.source = source;
         Ok(part)
     }
+}
+
+pub(super) fn why_cut(file: &Path) -> String {
+    format!(
+        "{} is cut short, as when its writer is killed. What it holds was read; totals are too low, \
+         and ops may lack their calls and markers.",
+        file.display()
+    )
+}
+
+/// For a JSON document that is whole in a compressed stream that is not.
+pub(super) fn note_unverified(stream_is_cut: bool, health: &mut Health) {
+    let detail =
+        "A compressed stream ends before its checksum. The JSON in it is whole, but unverified.";
+    health.record("gzip_unverified", Severity::Warning, stream_is_cut.into(), detail);
+}
+
+pub(super) fn mark_as_export(source: &mut Source) {
+    source.format = format!("rtl {}", source.format);
+    source.metadata.push(("exported_by".into(), "rtl".into()));
+}
+
+pub(super) fn newer_export() -> Cause {
+    Cause::Invalid("it was exported by a newer rtl; upgrade to read it".into())
 }

@@ -16,7 +16,7 @@ use std::io::Read;
 use rayon::prelude::*;
 use rtl_model::{Part, Severity, Source};
 
-use super::builder::Builder;
+use super::builder::{self, Builder};
 use super::json::{self, Document};
 use super::{Cause, Format, Input, ReadError};
 use event::Event;
@@ -27,6 +27,8 @@ use plain::Plain;
 pub(super) const FORMAT: Format =
     Format { name: "PyTorch profiler and Chrome JSON", recognises, read: read_all };
 
+/// All that rocprof leaves in `results.json` when it has traced nothing.
+const ROCPROF_STUB: &[u8] = br#",{"args":{"name":"#;
 /// How far into an object its events are looked for.
 const MAX_PREAMBLE_BYTES: u64 = 16 << 20;
 /// A file in which more events than this are malformed, and most are, is not worth searching on.
@@ -38,7 +40,7 @@ fn recognises(input: &Input) -> bool {
     match head.peek() {
         Ok(b'[') => starts_with_event(&mut head).unwrap_or(false),
         Ok(b'{') => input.stream().is_ok_and(|stream| has_events(stream.take(MAX_PREAMBLE_BYTES))),
-        _ => false,
+        _ => input.head.starts_with(ROCPROF_STUB),
     }
 }
 
@@ -99,6 +101,8 @@ struct Reader {
     header: Header,
     kineto: Kineto,
     plain: Plain,
+    /// The file is an array with no closing bracket.
+    is_open: bool,
     events: u64,
     malformed: u64,
     first_fault: Option<u64>,
@@ -106,11 +110,17 @@ struct Reader {
 
 /// Also gives the Unix time of the file's time zero, if that is known.
 fn read(input: &Input) -> Result<(Part, Option<i64>), Cause> {
+    if input.head.starts_with(ROCPROF_STUB) {
+        return Err(Cause::Unanalysable(
+            "it is the stub that rocprof leaves when it traces no API; give the `.csv` or `.db` beside it",
+        ));
+    }
     let mut stream = input.stream()?;
     let mut reader = Reader::default();
     let outcome = reader.documents(&mut Document::new(&mut stream));
     match outcome {
-        Ok(()) => reader.rows.cut = stream.is_cut(),
+        Ok(()) if reader.is_open => reader.rows.cut = stream.is_cut(),
+        Ok(()) => builder::note_unverified(stream.is_cut(), &mut reader.rows.part.health),
         Err(json::Error::Cut) => reader.rows.cut = true,
         Err(json::Error::Syntax(at)) if reader.events > MAX_MALFORMED.min(reader.malformed) => {
             reader.note_fault(at);
@@ -157,6 +167,7 @@ impl Reader {
                 Ok(true) => {}
                 Ok(false) => return Ok(()),
                 Err(json::Error::Cut) if may_stay_open => {
+                    self.is_open = true;
                     let rest = document.take(b',').and_then(|_| document.peek());
                     return if rest.is_ok() { Err(json::Error::Cut) } else { Ok(()) };
                 }

@@ -23,7 +23,7 @@ use super::Cause;
 
 const MAX_DEPTH: u32 = 128;
 /// Of one record, and so of any string.
-const MAX_RECORD_BYTES: usize = 64 << 20;
+const MAX_RECORD_BYTES: usize = super::limits::ROW_BYTES as usize;
 
 #[derive(Debug)]
 pub(super) enum Error {

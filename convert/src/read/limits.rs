@@ -1,6 +1,6 @@
 //! What no real trace comes near. Beyond these a file is refused, before it fills memory or disk.
 
-/// Of one CSV row, and so of any string in it.
+/// Of one CSV row, JSON record or Perfetto packet, and so of any string in it.
 pub(super) const ROW_BYTES: u64 = 64 << 20;
 /// Of compression within compression.
 pub(super) const LAYERS: usize = 3;

@@ -6,6 +6,7 @@
 mod agents;
 mod counters;
 mod dispatches;
+pub(super) mod json;
 pub(super) mod legacy;
 mod recording;
 pub(super) mod rocpd;

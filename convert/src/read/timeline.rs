@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use rtl_model::{Device, Link, SampleRow, Severity, Source, TextId, UNKNOWN};
 
 use super::Cause;
-use super::builder::{Builder, Chunks, Op, Span};
+use super::builder::{self, Builder, Chunks, Op, Span};
 pub(super) use arguments::{Argument, Arguments};
 pub(super) use flows::FlowId;
 use flows::{Flows, Row};
@@ -19,8 +19,6 @@ use meaning::{Meaning, Place};
 
 /// The layout of our own exports that this reader knows.
 const EXPORT_VERSION: i64 = 1;
-/// The category for a reader to give an instant, which is a marker with no duration.
-pub(super) const INSTANT: &str = "instant";
 /// The end of a slice that has not ended.
 const OPEN: i64 = UNKNOWN;
 
@@ -82,7 +80,7 @@ impl Timeline {
         categories.any(|id| last.replace(id) != Some(id) && wanted(rows.str(id)))
     }
 
-    /// With no `end`, it lasts until [`Self::end`]. Gives the slice's place, if it is kept.
+    /// With no `end`, it lasts until [`Self::end`]. Gives the slice's place.
     pub(super) fn slice(
         &mut self,
         track: u32,
@@ -90,11 +88,7 @@ impl Timeline {
         (name, category): (TextId, TextId),
         arguments: Arguments,
         rows: &mut Builder,
-    ) -> Option<usize> {
-        if (rows.str(name), rows.str(category)) == ("rtl export", "about") {
-            self.export = Some(arguments.into_export());
-            return None;
-        }
+    ) -> usize {
         if end.is_none() {
             self.edges.push((start, track, Link::to(self.slices.len())));
         }
@@ -105,7 +99,23 @@ impl Timeline {
         if let Some(id) = correlation {
             self.flows.join(FlowId::Correlation(id), place);
         }
-        Some(place)
+        place
+    }
+
+    /// A marker with no duration, unless it is what one of our exports says of itself.
+    pub(super) fn instant(
+        &mut self,
+        track: u32,
+        time: i64,
+        (name, category): (TextId, TextId),
+        arguments: Arguments,
+        rows: &mut Builder,
+    ) {
+        if (rows.str(name), rows.str(category)) == ("rtl export", "about") {
+            self.export = Some(arguments.into_export());
+        } else {
+            self.slice(track, (time, Some(time)), (name, rows.text(b"marker")), arguments, rows);
+        }
     }
 
     pub(super) fn end(&mut self, track: u32, time: i64) {
@@ -121,12 +131,10 @@ impl Timeline {
         let mut origin = 0;
         if let Some(export) = &mut self.export {
             if export.version > EXPORT_VERSION {
-                return Err(Cause::Invalid(
-                    "it was exported by a newer rtl; upgrade to read it".into(),
-                ));
+                return Err(builder::newer_export());
             }
             (origin, source.synthetic) = (export.origin, export.synthetic);
-            source.format = format!("rtl {}", source.format);
+            builder::mark_as_export(source);
             source.metadata.extend(export.selection.take().map(|text| ("selection".into(), text)));
         }
         let last_time = self.pair_edges(rows);

@@ -26,7 +26,9 @@ impl Perfetto {
         let data = std::fs::read(path).unwrap();
         self.call(Rpc { request: APPEND_TRACE_DATA, append_trace_data: data, ..Rpc::default() });
         self.call(Rpc { request: FINALIZE_TRACE_DATA, ..Rpc::default() });
-        let faults = "stats WHERE value > 0 AND (severity != 'info' OR name GLOB 'flow_*')";
+        // Those of `config` are remarks on a recorder's settings.
+        let faults = "stats WHERE value > 0 AND (severity != 'info' OR name GLOB 'flow_*') \
+            AND name NOT GLOB 'config_*'";
         assert_eq!(self.rows("name, value", faults), [] as [Value; 0], "in {}", path.display());
     }
 

@@ -1,6 +1,7 @@
 use askama::Template;
 use rtl_analyze::CallStat;
 
+use super::flame::Flame;
 use super::{Built, Run};
 use crate::page::Section;
 use crate::palette::Colour;
@@ -9,21 +10,30 @@ use crate::table::{Cell, Table};
 #[derive(Template)]
 #[template(path = "report/calls.html")]
 struct Calls<'a> {
+    flame: Option<Flame<'a>>,
     table: Table<'a, CallStat>,
 }
 
 pub(super) fn section(run: &Run<'_>) -> Built {
-    let stats = run.analysis.call_stats();
-    let table = Table::new("call", stats)
+    let mut stats = run.analysis.call_stats().to_vec();
+    stats.sort_by_key(|stat| std::cmp::Reverse(stat.self_ns));
+    let table = Table::new("call", &stats)
         .column("Call", |stat| Cell::name(stat.name.as_deref()))
-        .column("Share", |stat| Cell::share(stat.percent, Colour::ACCENT))
-        .column("Total", |stat| Cell::duration(stat.total_ns))
+        .column("Share", |stat| Cell::share(stat.self_percent, Colour::ACCENT))
+        .column("Self", |stat| Cell::duration(stat.self_ns))
+        .column("Total", |stat| Cell::duration(stat.outermost_ns))
         .column("Calls", |stat| Cell::count(stat.calls))
         .column("Median", |stat| Cell::statistic(stat.median_ns))
         .column("p99", |stat| Cell::statistic(stat.p99_ns))
         .column("Longest", |stat| Cell::duration(stat.max_ns))
         .column("Domain", |stat| Cell::text(stat.domain.as_deref()))
-        .sorted_by("Total")
+        .sorted_by("Self")
         .with_filter();
-    Ok((!stats.is_empty()).then(|| Section::new("calls", "Host calls", &Calls { table })))
+    let calls = Calls { flame: Flame::of(run.analysis.call_tree()), table };
+    let mut section = Section::new("calls", "Host calls", &calls);
+    if calls.flame.is_some() {
+        section.styles = &[include_str!("../../static/flame.css")];
+        section.scripts = &[include_str!("../../static/flame.js")];
+    }
+    Ok((!stats.is_empty()).then_some(section))
 }

@@ -20,7 +20,7 @@ impl Headline {
         if overview.ops == 0 {
             return Self {
                 answer: "This trace has no GPU ops.".to_owned(),
-                context: String::new(),
+                context: host(analysis).unwrap_or_default(),
             };
         }
         let (Some(busy), Some(categories)) = (overview.busy_percent, categories(analysis)) else {
@@ -44,6 +44,16 @@ impl Headline {
         let context: Vec<_> = [Some(second), phases(analysis)].into_iter().flatten().collect();
         Self { answer, context: context.join(" ") }
     }
+}
+
+fn host(analysis: &Analysis) -> Option<String> {
+    let largest = analysis.call_stats().iter().max_by_key(|stat| stat.self_ns)?;
+    Some(format!(
+        "On the host, {} took the most time itself: {}, or {} of the time in calls.",
+        label(largest.name.as_deref()?),
+        units::duration(largest.self_ns as f64),
+        units::percent(largest.self_percent?)
+    ))
 }
 
 fn categories(analysis: &Analysis) -> Option<String> {

@@ -9,6 +9,7 @@ use super::kineto_links::Links;
 use super::threads::{Threads, last_number};
 use crate::read::builder::{Builder, Op, Span};
 use crate::read::json::Value;
+use crate::read::rpd::vocabulary::kind_of_type;
 
 #[derive(Clone, Copy)]
 enum Category {
@@ -56,6 +57,9 @@ impl Kineto {
                 return true;
             }
             b"cuda_event" | b"cuda_profiler_range" | b"external_correlation" => return true,
+            other if on_device && is_linked => {
+                Category::Op(kind_of_type(String::from_utf8_lossy(other).trim()))
+            }
             _ => return is_profiler_span(event),
         };
         if event.phase.bare() != b"X" {

@@ -11,7 +11,7 @@ use super::threads::{Thread, Threads};
 use crate::read::Cause;
 use crate::read::builder::Builder;
 use crate::read::json::Value;
-use crate::read::timeline::{Argument, Arguments, FlowId, INSTANT, Timeline, Track};
+use crate::read::timeline::{Argument, Arguments, FlowId, Timeline, Track};
 
 #[derive(Default)]
 pub(super) struct Plain {
@@ -40,9 +40,8 @@ impl Plain {
                 None => rows.unusable += 1,
             },
             (b"B" | b"E" | b"i" | b"I" | b"C", None) => rows.unusable += 1,
-            (b"B", Some(time)) => self.slice(track, (time, None), event, rows),
+            (b"B" | b"i" | b"I", Some(time)) => self.slice(track, (time, None), event, rows),
             (b"E", Some(time)) => self.timeline.end(track, time),
-            (b"i" | b"I", Some(time)) => self.slice(track, (time, Some(time)), event, rows),
             (b"C", Some(time)) => self.readings(track, time, event, rows),
             (b"s" | b"t" | b"f", Some(time)) => {
                 self.timeline.flows.pass(flow(event.category, event.id), track, time);
@@ -79,13 +78,12 @@ impl Plain {
     fn slice(&mut self, track: u32, times: (i64, Option<i64>), event: &Event, rows: &mut Builder) {
         let mut arguments = Arguments::default();
         event.args.each_member(|key, value| arguments.add(key, Argument::Text(value.bytes())));
-        let is_instant =
-            matches!(event.phase.bare(), b"i" | b"I") && event.category.bare() != b"about";
-        let category = if is_instant { Value::new(INSTANT.as_bytes()) } else { event.category };
-        let title = (rows.json_text(event.name), rows.json_text(category));
-        if let Some(slice) = self.timeline.slice(track, times, title, arguments, rows)
-            && event.bind_id.exists()
-        {
+        let title = (rows.json_text(event.name), rows.json_text(event.category));
+        if let b"i" | b"I" = event.phase.bare() {
+            return self.timeline.instant(track, times.0, title, arguments, rows);
+        }
+        let slice = self.timeline.slice(track, times, title, arguments, rows);
+        if event.bind_id.exists() {
             self.timeline.flows.join(flow(Value::default(), event.bind_id), slice);
         }
     }

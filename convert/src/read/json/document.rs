@@ -89,6 +89,14 @@ impl<'stream> Document<'stream> {
         self.record(|cursor| cursor.value().map(&mut read))
     }
 
+    /// Calls `read` with each element of an array. Any other value has none.
+    pub(in crate::read) fn each_value(&mut self, mut read: impl FnMut(Value)) -> Result<(), Error> {
+        match self.peek()? {
+            b'[' => self.array(|document| document.value(&mut read)),
+            _ => self.skip(),
+        }
+    }
+
     pub(in crate::read) fn peek(&mut self) -> Result<u8, Error> {
         self.record(|cursor| cursor.peek())
     }

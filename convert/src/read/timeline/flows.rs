@@ -52,7 +52,7 @@ impl Flows {
         made: &[Row],
         rows: &mut Builder,
     ) {
-        self.bind_points(slices, rows);
+        self.bind_points(slices, made, rows);
         let key = |&(flow, slice): &(FlowId, u32)| {
             let process = || tracks[slices[slice as usize].track as usize].pid;
             (flow, matches!(flow, FlowId::Correlation(_)).then(process))
@@ -77,7 +77,7 @@ impl Flows {
         }
     }
 
-    fn bind_points(&mut self, slices: &Chunks<Slice>, rows: &Builder) {
+    fn bind_points(&mut self, slices: &Chunks<Slice>, made: &[Row], rows: &Builder) {
         if self.points.is_empty() {
             return;
         }
@@ -86,6 +86,7 @@ impl Flows {
             .zip(0_u32..)
             .map(|(slice, place)| (slice.track, slice.start, place))
             .collect();
+        order.retain(|&(.., place)| !matches!(made[place as usize], Row::None));
         order.sort_unstable();
         for &(flow, track, time) in &self.points {
             let latest = time.saturating_add(if time % 1000 == 0 { POINT_SLACK_NS } else { 0 });

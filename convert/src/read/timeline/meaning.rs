@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use rtl_model::{OpKind, TextId, UNKNOWN};
 
-use super::{INSTANT, Slice, Track};
+use super::{Slice, Track};
 use crate::read::builder::Builder;
 use crate::read::rpd::vocabulary::kind_of_type;
 
@@ -123,7 +123,7 @@ pub(super) fn of(slice: &Slice, place: &Place, is_export: bool, rows: &mut Build
     let is_rpd_echo =
         description.starts_with("UserMarker") || rows.str(slice.args).starts_with("kernels=");
     let kind = match (category, place.holds) {
-        (INSTANT | "marker" | "marker_api" | "roctx" | "nvtx" | "user" | "UserMarker", _) => {
+        ("marker" | "marker_api" | "roctx" | "nvtx" | "user" | "UserMarker", _) => {
             return Meaning::Marker;
         }
         (_, Holds::Markers) => return Meaning::Marker,

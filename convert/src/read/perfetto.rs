@@ -1,0 +1,66 @@
+//! Perfetto's protocol buffers: the track events of rocprofv3, of rocprof-sys and of our own exports.
+
+mod clocks;
+mod events;
+mod packets;
+mod proto;
+mod tracks;
+
+use std::io::BufReader;
+
+use prost::Message;
+use rtl_model::{Part, Severity};
+
+use super::builder::Builder;
+use super::stream::BUFFER_BYTES;
+use super::{Cause, Format, Input, each};
+use events::Events;
+use packets::Ending;
+use proto::TracePacket;
+
+pub(super) const FORMAT: Format =
+    Format { name: "Perfetto", recognises, read: |inputs| each(inputs, read) };
+
+/// The format has no signature, but begins with a packet that says something of a trace.
+fn recognises(input: &Input) -> bool {
+    let Some(mut rest) = input.head.strip_prefix(&[packets::KEY]) else { return false };
+    let Ok(length) = prost::decode_length_delimiter(&mut rest) else { return false };
+    let Some((first, rest)) = rest.split_at_checked(length) else {
+        return rest.starts_with(&packets::COMPRESSED_KEY);
+    };
+    matches!(rest.first(), None | Some(&(0 | packets::KEY)))
+        && TracePacket::decode(first).is_ok_and(|packet| {
+            packet.trusted_packet_sequence_id != 0
+                || packet.clock_snapshot.is_some()
+                || packet.track_descriptor.is_some()
+                || !packet.compressed_packets.is_empty()
+        })
+}
+
+fn read(input: &mut Input) -> Result<Part, Cause> {
+    let mut stream = BufReader::with_capacity(BUFFER_BYTES, input.stream()?);
+    let (mut rows, mut events) = (Builder::default(), Events::default());
+    let ending = packets::read(&mut stream, &mut |packet| events.add(packet, &mut rows))?;
+    let Ending { cut, damaged } = ending;
+    rows.cut = cut || stream.get_ref().is_cut();
+    let mut source = input.source(events.format(&rows));
+    if !events.has_track_events() && !rows.cut {
+        return Err(match damaged {
+            0 => Cause::Unanalysable(
+                "it is a Perfetto trace with no track events, which are all that rtl reads; open it at ui.perfetto.dev",
+            ),
+            _ => Cause::Invalid(
+                "it begins like a Perfetto trace, but its packets are damaged".into(),
+            ),
+        });
+    }
+    events.finish(&mut rows, &mut source)?;
+    rows.part.health.record(
+        "damaged_packet",
+        Severity::Error,
+        damaged,
+        "Packets of a Perfetto file cannot be decoded. Their events are missing, so slices around \
+         them may have the wrong end, and totals are too low.",
+    );
+    rows.finish(source)
+}

@@ -1,0 +1,125 @@
+//! Splits a stream into packets, and unpacks those that hold others.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+
+use flate2::bufread::ZlibDecoder;
+use prost::Message;
+
+use super::proto::TracePacket;
+use crate::read::{Cause, limits};
+
+/// `Trace.packet`, the only field of a file.
+pub(super) const KEY: u8 = 1 << 3 | 2;
+/// `TracePacket.compressed_packets`.
+pub(super) const COMPRESSED_KEY: [u8; 2] = [0x92, 0x03];
+
+#[derive(Default)]
+pub(super) struct Ending {
+    pub(super) cut: bool,
+    pub(super) damaged: u64,
+}
+
+pub(super) fn read(
+    stream: &mut dyn BufRead,
+    take: &mut dyn FnMut(TracePacket),
+) -> Result<Ending, Cause> {
+    let mut reader = Reader { take, damaged: 0, stored: 0, unpacked: 0 };
+    let cut = match reader.packets(stream, false) {
+        Ok(()) => false,
+        Err(Stop::Cut) => true,
+        Err(Stop::Lost) => {
+            reader.damaged += 1;
+            false
+        }
+        Err(Stop::Io(error)) => return Err(error.into()),
+        Err(Stop::Refused(why)) => return Err(Cause::Invalid(why)),
+    };
+    Ok(Ending { cut, damaged: reader.damaged })
+}
+
+enum Stop {
+    Cut,
+    /// There is no telling where the next packet starts.
+    Lost,
+    Io(io::Error),
+    Refused(String),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == ErrorKind::UnexpectedEof { Self::Cut } else { Self::Io(error) }
+    }
+}
+
+struct Reader<'take> {
+    take: &'take mut dyn FnMut(TracePacket),
+    damaged: u64,
+    stored: u64,
+    unpacked: u64,
+}
+
+impl Reader<'_> {
+    fn packets(&mut self, stream: &mut dyn BufRead, is_inner: bool) -> Result<(), Stop> {
+        let mut bytes = Vec::new();
+        while let Some(length) = next_length(stream, is_inner)? {
+            self.count(length, is_inner)?;
+            bytes.clear();
+            if (stream.take(length).read_to_end(&mut bytes)? as u64) < length {
+                return Err(Stop::Cut);
+            }
+            match TracePacket::decode(bytes.as_slice()) {
+                Ok(packet) if packet.compressed_packets.is_empty() => (self.take)(packet),
+                Ok(packet) if !is_inner => self.unpack(&packet.compressed_packets)?,
+                _ => self.damaged += 1,
+            }
+        }
+        Ok(())
+    }
+
+    fn unpack(&mut self, packed: &[u8]) -> Result<(), Stop> {
+        match self.packets(&mut BufReader::new(ZlibDecoder::new(packed)), true) {
+            Err(Stop::Cut | Stop::Lost | Stop::Io(_)) => self.damaged += 1,
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, length: u64, is_inner: bool) -> Result<(), Stop> {
+        if length > limits::ROW_BYTES {
+            let limit = limits::ROW_BYTES >> 20;
+            return Err(Stop::Refused(format!(
+                "a packet in it is longer than the limit of {limit} MiB"
+            )));
+        }
+        *if is_inner { &mut self.unpacked } else { &mut self.stored } += length + 2;
+        if self.unpacked > limits::UNSUSPICIOUS_BYTES.max(self.stored * limits::GZIP_RATIO) {
+            let ratio = limits::GZIP_RATIO;
+            return Err(Stop::Refused(format!(
+                "its packets unpack to more than {ratio} times their size"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn next_length(stream: &mut dyn BufRead, is_inner: bool) -> Result<Option<u64>, Stop> {
+    let mut bytes = stream.bytes();
+    loop {
+        match bytes.next().transpose()? {
+            None => return Ok(None),
+            Some(KEY) => break,
+            // rocprof-sys leaves these where it joins its buffers.
+            Some(0) if !is_inner => {}
+            Some(_) => return Err(Stop::Lost),
+        }
+    }
+    let mut length = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = bytes.next().ok_or(Stop::Cut)??;
+        length |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(Some(length));
+        }
+    }
+    Err(Stop::Lost)
+}

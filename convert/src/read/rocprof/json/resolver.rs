@@ -1,0 +1,174 @@
+//! Replaces the numbers in records with what they stand for.
+
+use foldhash::HashMap;
+use rtl_model::{CallRow, Launch, OpKind, TextId, UNKNOWN};
+
+use super::catalog::Catalog;
+use super::records::{Dispatch, Head, Records, Transfer};
+use crate::read::rocprof::counters::Reading;
+use crate::read::rocprof::recording::{Op, Process, Recording, Region, Shape, domain_of};
+use crate::read::rocprof::tally::Tally;
+
+pub(super) fn add(
+    records: &Records,
+    recording: &mut Recording,
+    process: Process,
+    catalog: &Catalog,
+    tally: &mut Tally,
+) {
+    tally.unusable_rows += records.unusable;
+    for device in catalog.devices() {
+        if recording.devices.iter().all(|known| known.source_id != device.source_id) {
+            recording.devices.push(device);
+        }
+    }
+    let (kernels, operations) = Default::default();
+    let mut resolver = Resolver {
+        recording,
+        process,
+        catalog,
+        tally,
+        shapes: &records.shapes,
+        kernels,
+        operations,
+    };
+    let mut places = HashMap::default();
+    for dispatch in &records.dispatches {
+        let place = resolver.dispatch(dispatch).filter(|_| !records.counted.is_empty());
+        places.extend(place.map(|place| (dispatch.number, place)));
+    }
+    for (dispatch, values) in &records.counted {
+        let traced = places.get(&dispatch.number).copied();
+        if let Some(place) = traced.or_else(|| resolver.dispatch(dispatch)) {
+            resolver.readings(place, values);
+        }
+    }
+    records.transfers.iter().for_each(|transfer| resolver.transfer(transfer));
+    records.calls.iter().for_each(|&head| resolver.call(head));
+}
+
+struct Resolver<'read> {
+    recording: &'read mut Recording,
+    process: Process,
+    catalog: &'read Catalog,
+    tally: &'read mut Tally,
+    shapes: &'read [Shape],
+    /// The name, kind and shape of each symbol, renaming and shape.
+    kernels: HashMap<(u64, u64, u32), (TextId, OpKind, u32)>,
+    /// The name of each operation, and its domain unless it is a marker.
+    operations: HashMap<(usize, usize), (TextId, Option<TextId>)>,
+}
+
+impl Resolver<'_> {
+    fn op(
+        &mut self,
+        head: Head,
+        gpu: i32,
+        queue: i64,
+        number: i64,
+        (name, kind, shape): (TextId, OpKind, u32),
+    ) {
+        let Head { tid, correlation, start, end, .. } = head;
+        let (process, pid) = (self.process, self.catalog.pid.unwrap_or(UNKNOWN));
+        self.tally.dangling_names += u64::from(!name.is_some());
+        self.recording.ops.push(Op {
+            process,
+            number,
+            correlation,
+            pid,
+            tid,
+            queue,
+            start,
+            end,
+            gpu,
+            name,
+            shape,
+            kind,
+        });
+    }
+
+    fn dispatch(&mut self, dispatch: &Dispatch) -> Option<u32> {
+        let &Dispatch { head, number, agent, queue, kernel, renaming, shape } = dispatch;
+        let Some(gpu) = self.catalog.gpu(agent) else {
+            self.tally.unusable_rows += 1;
+            return None;
+        };
+        let renamed = self.catalog.renamings.get(&renaming).filter(|_| renaming != 0);
+        let key = (kernel, renamed.map_or(0, |_| renaming), shape);
+        let what = *self.kernels.entry(key).or_insert_with(|| {
+            let (symbol, mut shape) =
+                (self.catalog.symbols.get(&kernel), self.shapes[shape as usize]);
+            shape.resources[..3]
+                .copy_from_slice(&symbol.map(|symbol| symbol.registers).unwrap_or_default());
+            let name = renamed.or(symbol.map(|symbol| &symbol.name)).map_or("", String::as_str);
+            let kind = symbol.map(|symbol| symbol.kind).unwrap_or_default();
+            (self.recording.name(name, self.tally), kind, self.recording.shape(shape))
+        });
+        self.op(head, gpu, queue, number, what);
+        Some(self.recording.ops.len() as u32 - 1)
+    }
+
+    fn readings(&mut self, dispatch: u32, values: &[(u64, f64)]) {
+        for &(counter, value) in values {
+            let Some(name) = self.catalog.counters.get(&counter) else {
+                self.tally.unusable_rows += 1;
+                continue;
+            };
+            let name = self.recording.name(name, self.tally);
+            self.recording.readings.push(Reading { dispatch, name, pass: 0, value });
+        }
+    }
+
+    fn transfer(&mut self, &Transfer { head, agents, stream, bytes }: &Transfer) {
+        let Some(gpu) = agents.into_iter().find_map(|agent| self.catalog.gpu(agent)) else {
+            let on_host = agents.into_iter().all(|agent| self.catalog.is_cpu(agent));
+            return *if on_host {
+                &mut self.tally.host_copies
+            } else {
+                &mut self.tally.unusable_rows
+            } += 1;
+        };
+        let launch = Launch { bytes, ..Launch::default() };
+        let shape = self.recording.shape(Shape { launch, ..Shape::default() });
+        let (name, _) = self.operation(head);
+        self.op(head, gpu, stream, UNKNOWN, (name, OpKind::Copy, shape));
+    }
+
+    fn operation(
+        &mut self,
+        Head { operation: key @ (kind, operation), .. }: Head,
+    ) -> (TextId, Option<TextId>) {
+        *self.operations.entry(key).or_insert_with(|| {
+            let kind = self.catalog.kinds.get(kind);
+            let name =
+                kind.and_then(|kind| kind.operations.get(operation)).map_or("", String::as_str);
+            let domain = domain_of(kind.map_or("", |kind| &kind.name));
+            let domain = domain.or_else(|| (name == "roctxGetThreadId").then(|| "roctx".into()));
+            let mut text = |text: &str| self.recording.name(text, self.tally);
+            (text(name), domain.map(|domain| text(&domain)))
+        })
+    }
+
+    fn call(&mut self, head: Head) {
+        let Head { tid, correlation, start, end, .. } = head;
+        let (mut name, domain) = self.operation(head);
+        self.tally.dangling_names += u64::from(!name.is_some());
+        if domain.is_none()
+            && let Some(text) = self.catalog.marker_texts.get(&(correlation as u64))
+        {
+            name = self.recording.name(text, self.tally);
+        }
+        let (pid, is_marker) = (self.catalog.pid.unwrap_or(UNKNOWN), domain.is_none());
+        let row = CallRow {
+            id: 0,
+            pid,
+            tid,
+            start,
+            end,
+            domain: domain.unwrap_or_default(),
+            name,
+            args: TextId::NONE,
+        };
+        self.recording.regions.push(Region { process: self.process, correlation, row, is_marker });
+    }
+}
