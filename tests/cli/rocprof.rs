@@ -93,6 +93,22 @@ fn exports_beside_a_trace_are_not_counted() {
 }
 
 #[test]
+fn an_export_that_holds_more_than_the_trace_beside_it_is_the_one_read() {
+    let sandbox = Sandbox::new();
+    for (gpu, file) in (0..).zip(["a.db", "b.db"]) {
+        let mut rpd =
+            crate::support::Rpd::create(sandbox.path(file), crate::support::Dialect::Rpd2);
+        for start in (0..20).map(|op| 5_000_000_001 + 1000 * op + gpu) {
+            rpd.on(gpu, 0).kernel("gemm", start - 5, start, start + 700);
+        }
+    }
+    sandbox.rtl(&["convert", "a.db", "b.db", "-o", "merged.rpd"]).success();
+    let ops =
+        sandbox.query(&["merged.rpd", "a.db"], "SELECT count(*), count(DISTINCT gpu) FROM ops");
+    assert_eq!(ops, json!([[40, 2]]));
+}
+
+#[test]
 fn no_file_of_a_run_is_replaced_by_an_output() {
     let sandbox = Sandbox::new();
     run_in(&sandbox);

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::Part;
 
-use super::{is_export, op_count};
+use super::op_count;
 
 const SAMPLE: usize = 128;
 /// Small times are made up, and may agree by chance.
@@ -14,7 +14,6 @@ type Span = (i64, i64);
 
 pub(super) struct Overlap {
     samples: Vec<Vec<Span>>,
-    exports: Vec<bool>,
     /// The parts that hold each sampled event.
     holders: HashMap<Span, Vec<usize>>,
 }
@@ -38,17 +37,14 @@ impl Overlap {
                 holders.extend((holders.last() != Some(&part)).then_some(part));
             }
         }
-        Self { samples, exports: parts.iter().map(is_export).collect(), holders }
+        Self { samples, holders }
     }
 
     /// One of the parts that `may_hold`, if together they hold the events of `part`.
     pub(super) fn holder(&self, part: usize, may_hold: impl Fn(usize) -> bool) -> Option<usize> {
         let sample = &self.samples[part];
         let holder = |span| self.holders[span].iter().copied().find(|&other| may_hold(other));
-        // An export of a window of time has clipped the ops at its edges.
-        let allowed = if self.exports[part] { sample.len() * 2 / 3 } else { 0 };
-        let mut missing = sample.iter().filter(|span| holder(span).is_none());
-        missing.nth(allowed).is_none().then(|| sample.iter().find_map(holder))?
+        sample.iter().all(|span| holder(span).is_some()).then(|| sample.iter().find_map(holder))?
     }
 
     /// Whether agreement with the sample cannot be chance.
