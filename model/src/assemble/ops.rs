@@ -1,6 +1,6 @@
 //! Orders the ops of all files by GPU and start, and turns them into columns in one pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
@@ -58,11 +58,16 @@ struct Translation {
     markers_before: usize,
 }
 
-/// A tracer that could not read a timestamp writes zero, which is then far from all others.
-fn zero_is_missing(part: &Part) -> bool {
+/// A tracer that could not read a timestamp writes zero. These are the GPUs on which that stands out,
+/// since all other times are far from it.
+fn far_from_zero(part: &Part) -> Vec<i32> {
     const FAR_NS: i64 = 100_000_000_000;
-    let starts = part.ops.iter().flatten().map(|op| op.start);
-    starts.filter(|&start| start != 0).min() > Some(FAR_NS)
+    let mut earliest = BTreeMap::new();
+    for op in part.ops.iter().flatten().filter(|op| op.start != 0) {
+        let start = earliest.entry(op.gpu).or_insert(op.start);
+        *start = op.start.min(*start);
+    }
+    earliest.into_iter().filter(|&(_, start)| start > FAR_NS).map(|(gpu, _)| gpu).collect()
 }
 
 fn name_slot(name: TextId) -> usize {
@@ -70,7 +75,7 @@ fn name_slot(name: TextId) -> usize {
 }
 
 impl<'parts> Chunk<'parts> {
-    fn survey(source: usize, rows: &'parts [OpRow], zero_is_missing: impl Fn() -> bool) -> Self {
+    fn survey(source: usize, rows: &'parts [OpRow], zero_is_missing: impl Fn(i32) -> bool) -> Self {
         let (mut runs, mut names) = (Vec::<Run>::new(), Vec::new());
         let (mut total_duration, mut reversed, mut out_of_range) = (0, 0, 0);
         let mut seen_names = HashSet::default();
@@ -81,7 +86,10 @@ impl<'parts> Chunk<'parts> {
                 reversed += 1;
                 continue;
             }
-            if op.start < -MAX_TIME || op.end > MAX_TIME || (op.start == 0 && zero_is_missing()) {
+            if op.start < -MAX_TIME
+                || op.end > MAX_TIME
+                || (op.start == 0 && zero_is_missing(op.gpu))
+            {
                 out_of_range += 1;
                 continue;
             }
@@ -117,11 +125,11 @@ impl<'parts> Survey<'parts> {
             let pieces = part.ops.iter().flat_map(|chunk| chunk.chunks(ROWS_PER_TASK));
             pieces.map(move |rows| (source, rows))
         });
-        let verdicts = vec![OnceLock::new(); parts.len()];
+        let far = vec![OnceLock::new(); parts.len()];
         let pieces: Vec<_> = pieces.collect();
         let chunks = pieces.into_par_iter().map(|(source, rows)| {
-            Chunk::survey(source, rows, || {
-                *verdicts[source].get_or_init(|| zero_is_missing(&parts[source]))
+            Chunk::survey(source, rows, |gpu| {
+                far[source].get_or_init(|| far_from_zero(&parts[source])).contains(&gpu)
             })
         });
         Self { parts, chunks: chunks.collect() }

@@ -88,3 +88,16 @@ fn impossible_times_never_overflow() {
     let aeons = (0..3).map(|id| op(id, 0, 0, i64::MAX / 2)).collect();
     assert!(matches!(Trace::assemble(vec![part(aeons)]), Err(AssembleError::DurationsTooLarge)));
 }
+
+#[test]
+fn a_start_of_zero_is_missing_only_among_real_times() {
+    let later = 500_000_000_000;
+    let ops = vec![
+        op(1, 0, 0, 0),
+        op(2, 0, later, later + 1),
+        op(3, 1, 0, 0),
+        op(4, 2, 0, 5),
+        op(5, 2, 7, 9),
+    ];
+    assert_eq!(Trace::assemble(vec![part(ops)]).unwrap().ops.id[..], [2, 3, 4, 5]);
+}

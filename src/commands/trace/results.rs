@@ -89,9 +89,15 @@ impl Written {
 
         let mut files = vec![self.path.clone(), self.beside("_summary.txt")];
         self.save_summary(&analysis, &files[1])?;
+        let export = self.beside(".json.gz");
         if wanted.perfetto {
-            files.push(self.beside(".json.gz"));
-            convert::write_perfetto_json(&analysis, &files[2])?;
+            convert::write_perfetto_json(&analysis, &export)?;
+            files.push(export);
+        } else if export.exists() {
+            messages::warning(format_args!(
+                "{} is of an earlier run, not of this one",
+                shell_word(&export)
+            ));
         }
         let _ = list(&files);
         Ok(())

@@ -26,6 +26,9 @@ fn writes_the_files_of_rocm_trace_lite_and_nothing_else() {
     let names = fs::read_dir(sandbox.path("out")).unwrap().map(|it| it.unwrap().file_name());
     assert_eq!(names.count(), 2);
     assert!(sandbox.path("out/run_summary.txt").exists());
+
+    let again = trace(&sandbox, "--no-perfetto", "mark:b").outcome();
+    assert!(again.stderr.contains("trace.json.gz is of an earlier run"), "{again:?}");
 }
 
 #[test]
