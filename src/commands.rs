@@ -1,5 +1,6 @@
 //! One module per command.
 
+mod att;
 mod convert;
 mod demo;
 mod diagnosis;
@@ -30,6 +31,8 @@ pub(crate) enum Command {
     Phases(phases::Args),
     /// Compare two runs, and say what got faster or slower
     Diff(diff::Args),
+    /// Show which instructions of a kernel stall, from a thread trace
+    Att(att::Args),
     /// Show what a trace holds: files, tables, GPUs, metadata and health
     Info(info::Args),
     /// Query a trace with SQL, or open a SQL shell on it
@@ -54,6 +57,7 @@ impl Command {
             Self::Summary(args) => summary::run(&args),
             Self::Phases(args) => phases::run(&args),
             Self::Diff(args) => diff::run(&args),
+            Self::Att(args) => att::run(&args),
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),

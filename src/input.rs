@@ -58,18 +58,7 @@ impl Reading {
 
     fn load_whole(&self, traces: &[PathBuf]) -> Result<Analysis> {
         let options = self.options()?;
-        let read = rtl_convert::read(traces, &Bar::new());
-        let run = read.map_err(|errors| {
-            let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();
-            let last = errors.pop().unwrap_or_else(|| anyhow!("no trace was given"));
-            errors.iter().for_each(|error| messages::error(format_args!("{error:#}")));
-            last
-        })?;
-        for failure in run.failures {
-            messages::error(format_args!("{:#}", anyhow::Error::from(failure)));
-        }
-        messages::reading_health(&run.trace.health);
-        let analysis = Analysis::new(run.trace, options);
+        let analysis = Analysis::new(read(traces)?, options);
         if analysis.trace().gpus.is_empty() {
             messages::analysis_health(analysis.health());
         }
@@ -86,6 +75,22 @@ impl Reading {
         }
         Ok(options)
     }
+}
+
+/// Reports the inputs that cannot be read, and what went wrong in reading the others.
+pub(crate) fn read(traces: &[PathBuf]) -> Result<rtl_model::Trace> {
+    let read = rtl_convert::read(traces, &Bar::new());
+    let run = read.map_err(|errors| {
+        let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();
+        let last = errors.pop().unwrap_or_else(|| anyhow!("no trace was given"));
+        errors.iter().for_each(|error| messages::error(format_args!("{error:#}")));
+        last
+    })?;
+    for failure in run.failures {
+        messages::error(format_args!("{:#}", anyhow::Error::from(failure)));
+    }
+    messages::reading_health(&run.trace.health);
+    Ok(run.trace)
 }
 
 fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {

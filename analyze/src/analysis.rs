@@ -51,6 +51,8 @@ pub(crate) struct Cache {
     pub(crate) overview: OnceLock<Overview>,
     pub(crate) source_tables: OnceLock<Vec<crate::SourceTable>>,
     pub(crate) telemetry: OnceLock<Vec<crate::TelemetrySlice>>,
+    pub(crate) att: OnceLock<crate::Att>,
+    pub(crate) att_wave_states: OnceLock<Vec<crate::AttWaveState>>,
     pub(crate) host_calls: OnceLock<HostCalls>,
     pub(crate) idle: OnceLock<crate::idle::Idle>,
     pub(crate) largest_gaps: OnceLock<Vec<crate::LargeGap>>,

@@ -22,6 +22,7 @@ mod sheet;
 mod sniff;
 mod spool;
 mod stream;
+mod thread_trace;
 mod timeline;
 
 use std::path::PathBuf;
@@ -45,6 +46,7 @@ const FORMATS: &[Format] = &[
     perfetto::FORMAT,
     rocprof::json::FORMAT,
     rocprof::tables::FORMAT,
+    thread_trace::FORMAT,
 ];
 
 struct Format {

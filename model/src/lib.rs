@@ -16,6 +16,7 @@ mod part;
 mod progress;
 mod subset;
 mod text;
+mod thread_trace;
 mod trace;
 
 pub use annotations::{Annotations, BusySpan, NameLabel, PhaseSpan, StepSpan};
@@ -30,6 +31,7 @@ pub use part::{CallRow, CounterRow, Device, MarkerRow, Nesting, OpRow, Part, Sam
 pub use progress::{Progress, Silent};
 pub use subset::Subset;
 pub use text::{TextColumn, TextId, TextPool};
+pub use thread_trace::{Instruction, ThreadTrace, Wave, WaveEvent, WaveState};
 pub use trace::{Calls, Counters, Gpu, Markers, OpKind, Ops, Samples, Source, Thread, Trace};
 
 /// Stands in an integer column for a value that the file does not record. SQL shows it as NULL.

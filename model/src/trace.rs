@@ -68,6 +68,8 @@ pub struct Source {
     /// multiples of a power of ten. Set by [`Trace::assemble`].
     pub id_offset: i64,
     pub own_tables: Option<Arc<dyn OwnTables>>,
+    /// What it holds instead of ops, if it is a thread trace.
+    pub thread_trace: Option<Arc<crate::ThreadTrace>>,
 }
 
 #[derive(Clone, Debug)]

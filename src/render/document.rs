@@ -70,7 +70,11 @@ impl Document {
 
     /// Like [`Self::data`], and also what CSV prints.
     pub(crate) fn main_data<R: Row>(&mut self, rows: &[R]) {
-        self.data(rows);
+        self.main_data_as(R::TABLE, rows);
+    }
+
+    pub(crate) fn main_data_as<R: Row>(&mut self, key: &'static str, rows: &[R]) {
+        self.data_as(key, rows);
         self.main_table = Some(R::to_batch(rows));
     }
 

@@ -8,8 +8,18 @@ use super::printable;
 /// Optional columns give way before names are cut to less than this.
 const COMFORTABLE_TEXT_WIDTH: usize = 36;
 /// Columns of integers that name something rather than count it.
-const IDENTIFIERS: [&str; 8] =
-    ["gpu", "id", "number", "pid", "rank_group", "source", "source_id", "tid"];
+const IDENTIFIERS: [&str; 10] = [
+    "gpu",
+    "id",
+    "line",
+    "memory_line",
+    "number",
+    "pid",
+    "rank_group",
+    "source",
+    "source_id",
+    "tid",
+];
 
 /// Some columns of a table, in readable units. A column's name tells its unit.
 pub(crate) struct Section {

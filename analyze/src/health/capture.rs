@@ -26,7 +26,9 @@ fn check_for_ops(trace: &Trace, health: &mut Health) {
         return;
     }
     let launched = trace.calls.name.values().any(|name| name.contains("Launch"));
-    let cause = if launched {
+    let cause = if trace.sources.iter().any(|source| source.thread_trace.is_some()) {
+        "It is a thread trace: see `rtl att`, or the `att_` tables in SQL."
+    } else if launched {
         "Kernels were launched but none was recorded: the process may have ended before the tracer \
          flushed, or another profiler held the GPU."
     } else if trace.calls.id.is_empty() && trace.markers.id.is_empty() {

@@ -28,7 +28,6 @@ const PC_SAMPLES: &str = "it holds PC samples, which rtl does not analyse; open 
     rocprof-compute, or record again with `rocprofv3 --kernel-trace`";
 const STREAMED_COUNTERS: &str = "it holds streamed (SPM) counters, which rtl does not analyse; \
     record again with `rocprofv3 --pmc`";
-const THREAD_TRACE: &str = "it holds the statistics of a thread trace; open it with `rtl att`";
 const SIDE_EVENTS: &str = "it holds allocations or other runtime events, but no GPU ops; give the \
     folder that also holds `*_kernel_trace.csv`";
 const V2_SIDE_EVENTS: &str = "it holds rocprofv2's markers or HSA copies, which name no thread or \
@@ -57,7 +56,6 @@ impl Kind {
             }
             () if named && all(&["count", "sumns"]) => Self::Unanalysable(STATISTICS),
             () if all(&["sampletimestamp", "instruction"]) => Self::Unanalysable(PC_SAMPLES),
-            () if all(&["instruction", "hitcount", "latency"]) => Self::Unanalysable(THREAD_TRACE),
             () if all(&["dispatchid"]) && (header.has(START) || header.has(END)) => {
                 Self::Incomplete("Kernel_Name, Start_Timestamp and End_Timestamp")
             }

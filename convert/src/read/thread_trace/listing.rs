@@ -1,0 +1,105 @@
+//! The instructions and their costs, from `code.json` or `stats_*.csv`.
+
+use std::sync::Arc;
+
+use rtl_model::{Health, Instruction, Severity};
+use serde_json::Value;
+
+use crate::read::sheet::{Cells, Header, Layout, Sheet};
+use crate::read::{Cause, Input};
+
+const EMPTY: &str = "it is a thread trace with no instructions: no wave ran on the traced compute \
+    unit; record again with another `--att-target-cu`, more shader engines or a larger grid";
+
+#[derive(Default)]
+struct Listing {
+    instructions: Vec<Instruction>,
+    kernel: Option<Arc<str>>,
+}
+
+impl Listing {
+    /// A comment names the function that follows. Any source beside it is that name, demangled.
+    fn push(&mut self, mut row: Instruction) {
+        row.source = row.source.filter(|source| !source.is_empty());
+        if let Some(symbol) = row.text.strip_prefix(';') {
+            self.kernel = Some(row.source.as_deref().unwrap_or(symbol.trim()).into());
+        } else {
+            row.kernel.clone_from(&self.kernel);
+            self.instructions.push(row);
+        }
+    }
+
+    fn finish(self) -> Result<Vec<Instruction>, Cause> {
+        match self.instructions.is_empty() {
+            true => Err(Cause::Unanalysable(EMPTY)),
+            false => Ok(self.instructions),
+        }
+    }
+}
+
+pub(super) fn from_json(input: &Input) -> Result<Vec<Instruction>, Cause> {
+    #[derive(serde::Deserialize)]
+    struct Code {
+        code: Option<Vec<Vec<Value>>>,
+    }
+    let mut listing = Listing::default();
+    for (place, row) in super::parse::<Code>(input)?.code.iter().flatten().enumerate() {
+        listing.push(json_row(row).ok_or_else(|| {
+            Cause::Invalid(format!("row {place} lacks an instruction, its hits or its latency"))
+        })?);
+    }
+    listing.finish()
+}
+
+/// The first layout ends after the latency.
+fn json_row(cells: &[Value]) -> Option<Instruction> {
+    let count = |place: usize| cells.get(place)?.as_i64().filter(|count| *count >= 0);
+    let mut row = Instruction::default();
+    row.text = cells.first()?.as_str()?.trim().to_owned();
+    row.source = cells.get(3)?.as_str().map(Into::into);
+    (row.line, row.code_object, row.address) = (count(2)?, count(4), count(5));
+    (row.hits, row.latency, row.stall, row.idle) = (count(6)?, count(7)?, count(8), count(9));
+    Some(row)
+}
+
+pub(super) fn csv_layout(input: &Input) -> Option<Layout> {
+    let is_statistics = |header: &Header| {
+        ["instruction", "hitcount", "latency"].iter().all(|key| header.has(&[key])).then_some(())
+    };
+    Layout::find(&input.head, is_statistics).map(|(layout, ())| layout)
+}
+
+pub(super) fn from_csv(input: &Input, health: &mut Health) -> Result<Vec<Instruction>, Cause> {
+    let mut sheet = Sheet::open(input, csv_layout(input).ok_or(Cause::Foreign)?)?;
+    let [text, source, code_object, address, hits, latency, stall, idle] =
+        ["instruction", "source", "codeobj", "vaddr", "hitcount", "latency", "stall", "idle"]
+            .map(|key| sheet.header.column(&[key]));
+    let (mut listing, mut line, mut unreadable) = (Listing::default(), 0, 0);
+    while let Some(cells) = sheet.next_row()? {
+        let count = |column| cells.integer(column).filter(|count| *count >= 0);
+        let mut row = Instruction::default();
+        row.text = cells.text(text).trim().to_owned();
+        row.source = Some(cells.text(source).trim().to_owned());
+        (row.line, row.code_object, row.address) = (line, count(code_object), count(address));
+        (row.stall, row.idle) = (count(stall), count(idle));
+        line += 1;
+        match count(hits).zip(count(latency)).filter(|_| !row.text.is_empty()) {
+            Some(costs) => {
+                (row.hits, row.latency) = costs;
+                listing.push(row);
+            }
+            None => unreadable += 1,
+        }
+    }
+    let lost = unreadable + u64::from(sheet.cut);
+    if lost > 0 && listing.instructions.is_empty() {
+        return Err(Cause::Invalid("no row has an instruction with its hits and latency".into()));
+    }
+    let detail = format!(
+        "Rows of {} are cut short or lack their instruction, hits or latency. They were left out, \
+         so totals may be too low.",
+        input.path.display()
+    );
+    health.record("thread_trace_rows_lost", Severity::Error, lost, detail);
+    listing.finish()
+}

@@ -1,0 +1,67 @@
+mod document;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use rtl_analyze::{Analysis, Options};
+use rtl_convert::Output;
+
+use crate::naming::is_stdout;
+use crate::render::Format;
+use crate::{browser, input, messages};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A `ui_output_*` folder, a folder of them, a tar of one, or a `stats_*.csv`
+    path: PathBuf,
+    /// How many rows to list in each table; 0 lists all. JSON and CSV always have all
+    #[arg(short = 'n', long, default_value_t = 10, value_name = "N")]
+    limit: usize,
+    /// JSON has every table; CSV has one row per instruction
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write an HTML page with the listing and the waves; `-` is the page alone, on stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Open the page in a browser; without --output, it is att.html
+    #[arg(long)]
+    open: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let Some(page) = args.output.as_deref().or(args.open.then_some(Path::new("att.html"))) else {
+        return analyse(&args.path, args.limit, args.format);
+    };
+    let analysis = load(&args.path)?;
+    if is_stdout(page) {
+        return Ok(io::stdout().write_all(rtl_web::att(&analysis).as_bytes())?);
+    }
+    let output = Output::create(page, input::source_paths(&analysis))?;
+    let written = output.file().write_all(rtl_web::att(&analysis).as_bytes());
+    written.map_err(|cause| output.failure(cause))?;
+    output.finish()?;
+    messages::note(format_args!("the page is {}", page.display()));
+    if args.open {
+        browser::open_file(page);
+    }
+    Ok(document::of(&analysis, args.limit).print(args.format)?)
+}
+
+/// Prints the analysis of the thread traces at `path`, with `limit` rows in each table.
+pub(super) fn analyse(path: &Path, limit: usize, format: Format) -> Result<()> {
+    Ok(document::of(&load(path)?, limit).print(format)?)
+}
+
+fn load(path: &Path) -> Result<Analysis> {
+    let analysis = Analysis::new(input::read(&[path.into()])?, Options::default());
+    if analysis.thread_traces().next().is_none() {
+        bail!(
+            "{}: there is no decoded thread trace with instructions here; `rocprofv3 --att` writes \
+             a `ui_output_*` folder when the trace decoder is installed and a wave runs on the \
+             traced compute unit",
+            path.display()
+        );
+    }
+    Ok(analysis)
+}
