@@ -47,6 +47,7 @@ pub(crate) struct Cache {
     pub(crate) call_tree: OnceLock<Vec<crate::CallNode>>,
     pub(crate) framework: OnceLock<crate::framework_ops::Framework>,
     pub(crate) copy_stats: OnceLock<Result<Vec<CopyStat>, LateError>>,
+    pub(crate) counters: OnceLock<crate::counters::CounterTables>,
     pub(crate) health: OnceLock<Vec<HealthRow>>,
     pub(crate) overview: OnceLock<Overview>,
     pub(crate) source_tables: OnceLock<Vec<crate::SourceTable>>,

@@ -18,7 +18,7 @@ use std::{panic, thread};
 
 pub use rows::{DiffCategory, DiffKernel, DiffMix, DiffNote, DiffPhase, DiffRun, DiffSummary};
 
-use crate::Analysis;
+use crate::{Analysis, DiffMetric, counters};
 use measured::Comparison;
 
 const SIDES: [&str; 2] = ["A", "B"];
@@ -53,6 +53,8 @@ pub struct Diff {
     /// The kernels of each of `phases`, per step of that phase.
     pub phase_kernels: Vec<DiffKernel>,
     pub categories: Vec<DiffCategory>,
+    /// From hardware counters, which compare even where times do not.
+    pub metrics: Vec<DiffMetric>,
 }
 
 impl Diff {
@@ -85,6 +87,9 @@ impl Diff {
                 mix: diff.mix,
                 ..Self::default()
             };
+        }
+        if let [Ok(a), Ok(b)] = attempts {
+            diff.metrics = counters::compare(a, b, &diff.kernels);
         }
         let summary = &mut diff.summary;
         summary.noise_floor_percent = options.noise_floor_percent;

@@ -43,6 +43,23 @@ pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }
 
+/// A value in one of the units of `kernel_metrics`, such as `1.39 TB/s`.
+pub fn quantity(value: f64, unit: &str) -> String {
+    match unit {
+        "%" => percent(value),
+        "B" => bytes(value.round() as i64),
+        "GB/s" => scaled(value * 1e9, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
+        "FLOP" => scaled(value, &["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]),
+        "GFLOP/s" => {
+            scaled(value * 1e9, &["FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s", "PFLOP/s"])
+        }
+        _ if value.abs() >= 100.0 || value.fract() == 0.0 => {
+            format!("{} {unit}", count(value.round() as i64)).trim_end().to_owned()
+        }
+        _ => format!("{value:.2} {unit}").trim_end().to_owned(),
+    }
+}
+
 /// A change in time, such as `+1.20 ms`.
 pub fn signed_duration(ns: f64) -> String {
     format!("{}{}", if ns > 0.0 { "+" } else { "" }, duration(ns))

@@ -1,0 +1,76 @@
+//! `metrics.toml`, as types.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::formula::Formula;
+
+pub(super) static DEFINITIONS: LazyLock<Definitions> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../metrics.toml")).expect("the built-in metrics are valid")
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Definitions {
+    pub(super) weighted: Vec<String>,
+    pub(super) arch: BTreeMap<String, BTreeMap<String, f64>>,
+    pub(super) sheet: Vec<Sheet>,
+    pub(super) ceiling: Vec<Ceiling>,
+    pub(super) metric: Vec<Metric>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Sheet {
+    pub(super) model: String,
+    pub(super) arch: String,
+    pub(super) pci_id: f64,
+    pub(super) xcds: f64,
+    pub(super) clock_mhz: f64,
+    pub(super) hbm_gb_per_s: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ceiling {
+    pub(super) name: String,
+    pub(super) title: String,
+    pub(super) unit: String,
+    pub(super) measured: String,
+    pub(super) sheet: Formula,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Metric {
+    pub(super) name: String,
+    pub(super) title: Option<String>,
+    #[serde(default)]
+    pub(super) unit: String,
+    pub(super) peak: Option<Formula>,
+    pub(super) limit: Option<String>,
+    pub(super) formulas: Vec<Variant>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Variant {
+    on: Option<Vec<String>>,
+    #[serde(default)]
+    anywhere: bool,
+    #[serde(default)]
+    pub(super) unasked: bool,
+    pub(super) value: Formula,
+    pub(super) caveat: Option<String>,
+}
+
+impl Variant {
+    pub(super) fn applies(&self, arch: Option<&str>) -> bool {
+        match &self.on {
+            Some(listed) => listed.iter().any(|listed| Some(&**listed) == arch),
+            None => self.anywhere || arch.is_none_or(|arch| DEFINITIONS.arch.contains_key(arch)),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Evaluates the metrics of one kernel.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::KernelMetric;
+use super::definitions::{DEFINITIONS, Metric};
+use super::device::Device;
+use super::formula::Lack;
+use super::readings::Readings;
+
+/// The counters that give every metric of an architecture such as `gfx942`, as rocprofv3 names them.
+/// For one that `metrics.toml` does not describe, they are rocprofv3's derived counters.
+pub fn counters_to_collect(arch: &str) -> Vec<String> {
+    let measured = measure(&Device::of_arch(Some(arch)), &Readings::default());
+    measured.missing.into_iter().map(str::to_owned).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Measured {
+    /// Their kernel is not yet filled in.
+    pub(super) rows: Vec<KernelMetric>,
+    pub(super) missing: BTreeSet<&'static str>,
+    pub(super) caveats: BTreeSet<&'static str>,
+}
+
+impl Measured {
+    pub(super) fn row(&self, metric: &str) -> Option<&KernelMetric> {
+        self.rows.iter().find(|row| row.metric == metric)
+    }
+
+    pub(super) fn value(&self, metric: &str) -> Option<f64> {
+        self.row(metric)?.value
+    }
+}
+
+pub(super) fn measure(device: &Device, readings: &Readings<'_>) -> Measured {
+    let scope = Scope { device, readings, caveats: RefCell::default() };
+    let mut measured = Measured::default();
+    for metric in &DEFINITIONS.metric {
+        let Some(title) = &metric.title else { continue };
+        let outcome = scope.metric(metric);
+        let value = outcome.as_ref().ok().copied().filter(|value| value.is_finite());
+        let peak =
+            metric.peak.as_ref().and_then(|peak| peak.evaluate(&|name| scope.get(name)).ok());
+        let peak = peak.filter(|peak| peak.is_finite() && *peak > 0.0);
+        let share = value.zip(peak).map(|(value, peak)| 100.0 * value / peak);
+        let percent = if metric.unit == "%" { value } else { share };
+        let lack = outcome.err().unwrap_or_default();
+        let wanted = if lack.unsupported { BTreeSet::new() } else { lack.counters.clone() };
+        measured.rows.push(KernelMetric {
+            metric: &metric.name,
+            title,
+            value,
+            unit: &metric.unit,
+            peak,
+            percent,
+            out_of_range: percent.is_some_and(|percent| !(0.0..=100.0 + 1e-9).contains(&percent)),
+            resource: metric.limit.as_deref(),
+            why_null: value.is_none().then(|| reason(&lack)),
+            missing_counters: (!wanted.is_empty())
+                .then(|| Vec::from_iter(wanted.clone()).join(" ")),
+            ..KernelMetric::default()
+        });
+        measured.missing.extend(wanted);
+    }
+    Measured { caveats: scope.caveats.take(), ..measured }
+}
+
+fn reason(lack: &Lack) -> &'static str {
+    match lack {
+        Lack { unsupported: true, .. } => "unsupported",
+        _ if !lack.counters.is_empty() => "missing_counters",
+        _ if lack.facts.contains("ns") => "no_duration",
+        _ if !lack.facts.is_empty() => "unknown_gpu",
+        _ => "no_events",
+    }
+}
+
+struct Scope<'a> {
+    device: &'a Device,
+    readings: &'a Readings<'a>,
+    caveats: RefCell<BTreeSet<&'static str>>,
+}
+
+impl Scope<'_> {
+    fn get(&self, name: &'static str) -> Result<f64, Lack> {
+        if name.starts_with(char::is_uppercase) {
+            let lack = || Lack { counters: [name].into(), ..Lack::default() };
+            return self.readings.mean(name).ok_or_else(lack);
+        }
+        if let Some(metric) = DEFINITIONS.metric.iter().find(|metric| metric.name == name) {
+            return self.metric(metric);
+        }
+        let dispatches = self.readings.dispatches as f64;
+        let fact = match name {
+            "ns" => self.readings.total_ns.map(|total| total as f64 / dispatches),
+            "dispatches" => Some(dispatches),
+            _ => self.device.fact(name),
+        };
+        fact.ok_or_else(|| Lack { facts: [name].into(), ..Lack::default() })
+    }
+
+    fn metric(&self, metric: &'static Metric) -> Result<f64, Lack> {
+        let arch = self.device.arch.as_deref();
+        let mut asked = None;
+        for variant in metric.formulas.iter().filter(|variant| variant.applies(arch)) {
+            match variant.value.evaluate(&|name| self.get(name)) {
+                Ok(value) => {
+                    self.caveats.borrow_mut().extend(variant.caveat.as_deref());
+                    return Ok(value);
+                }
+                Err(lack) if !variant.unasked => asked = asked.or(Some(lack)),
+                Err(_) => {}
+            }
+        }
+        Err(asked.unwrap_or_else(|| match arch {
+            Some(_) => Lack { unsupported: true, ..Lack::default() },
+            None => Lack { facts: ["arch"].into(), ..Lack::default() },
+        }))
+    }
+}
