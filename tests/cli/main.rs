@@ -1,5 +1,6 @@
 //! Tests of the real executable.
 
+mod att;
 mod behaviour;
 mod convert;
 mod diff;
