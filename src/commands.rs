@@ -2,6 +2,7 @@
 
 mod att;
 mod convert;
+mod counters;
 mod demo;
 mod diagnosis;
 mod diff;
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Diff(diff::Args),
     /// Show which instructions of a kernel stall, from a thread trace
     Att(att::Args),
+    /// Say what limits each kernel, from its hardware counters
+    Counters(counters::Args),
     /// Show what a trace holds: files, tables, GPUs, metadata and health
     Info(info::Args),
     /// Query a trace with SQL, or open a SQL shell on it
@@ -58,6 +61,7 @@ impl Command {
             Self::Phases(args) => phases::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Att(args) => att::run(&args),
+            Self::Counters(args) => counters::run(&args),
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),

@@ -33,6 +33,7 @@ enum Member {
     Object(RecordBatch),
     /// Each column of the one row is a member of its own.
     Spread(RecordBatch),
+    Nested(serde_json::Value),
 }
 
 impl Document {
@@ -81,6 +82,16 @@ impl Document {
     /// Like [`Self::data`], for a table of one row.
     pub(crate) fn object<R: Row>(&mut self, row: &R) {
         self.members.push((R::TABLE, Member::Object(R::to_batch(std::slice::from_ref(row)))));
+    }
+
+    /// Adds to the JSON what has a shape that no table has.
+    pub(crate) fn nested(&mut self, key: &'static str, value: serde_json::Value) {
+        self.members.push((key, Member::Nested(value)));
+    }
+
+    /// Sets what CSV prints, and adds nothing to the JSON.
+    pub(crate) fn csv<R: Row>(&mut self, rows: &[R]) {
+        self.main_table = Some(R::to_batch(rows));
     }
 
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
@@ -190,6 +201,7 @@ impl Document {
                     )?;
                 }
                 Member::Object(row) => json::Objects::new(row.schema_ref(), row)?.write(out, 0)?,
+                Member::Nested(value) => write!(out, "{}", json::nested(value))?,
                 Member::Rows(rows) if rows.num_rows() == 0 => write!(out, "[]")?,
                 Member::Rows(rows) => {
                     let objects = json::Objects::new(rows.schema_ref(), rows)?;

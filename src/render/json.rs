@@ -56,7 +56,16 @@ impl<'batch> Objects<'batch> {
 
 /// Escapes more than JSON demands, since JSON is printed to terminals too.
 pub(super) fn string(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
+    escaped(serde_json::Value::from(text).to_string())
+}
+
+/// On several lines, as a member of the top level.
+pub(super) fn nested(value: &serde_json::Value) -> String {
+    let lines: Vec<_> = format!("{value:#}").lines().map(|line| escaped(line.to_owned())).collect();
+    lines.join("\n  ")
+}
+
+fn escaped(quoted: String) -> String {
     if !quoted.contains(is_unprintable) {
         return quoted;
     }

@@ -32,6 +32,8 @@ struct Shown {
     title: &'static str,
     optional: bool,
     null: &'static str,
+    /// Whether each row's `unit` tells the unit instead.
+    quantity: bool,
 }
 
 impl Section {
@@ -40,16 +42,31 @@ impl Section {
     }
 
     pub(crate) fn column(mut self, column: &'static str, title: &'static str) -> Self {
-        self.columns.push(Shown { column, title, optional: false, null: "-" });
+        self.columns.push(Shown { column, title, optional: false, null: "-", quantity: false });
         self
     }
 
     /// A column that is left out if it is all NULL, or, last first, if the terminal is too narrow.
     pub(crate) fn optional(mut self, column: &'static str, title: &'static str) -> Self {
         if self.array(column).null_count() < self.rows.num_rows() {
-            self.columns.push(Shown { column, title, optional: true, null: "-" });
+            self.columns.push(Shown { column, title, optional: true, null: "-", quantity: false });
         }
         self
+    }
+
+    /// A column of reals, each in the unit that its row's `unit` names.
+    pub(crate) fn quantity(mut self, column: &'static str, title: &'static str) -> Self {
+        self.columns.push(Shown { column, title, optional: false, null: "-", quantity: true });
+        self
+    }
+
+    fn cell(&self, shown: &Shown, row: usize) -> String {
+        let array = self.array(shown.column);
+        if !shown.quantity || array.is_null(row) {
+            return shown.cell(array, row);
+        }
+        let unit = self.array("unit").as_string_view().value(row);
+        units::quantity(array.as_primitive::<Float64Type>().value(row), unit)
     }
 
     /// What NULL reads as in the column just added.
@@ -67,9 +84,7 @@ impl Section {
             title: shown.title.to_owned(),
             numeric: self.array(shown.column).data_type().is_numeric(),
         };
-        let cells = |row| {
-            self.columns.iter().map(|shown| shown.cell(self.array(shown.column), row)).collect()
-        };
+        let cells = |row| self.columns.iter().map(|shown| self.cell(shown, row)).collect();
         let mut headings: Vec<_> = self.columns.iter().map(heading).collect();
         let mut rows: Vec<Vec<_>> = (0..self.rows.num_rows()).map(cells).collect();
         for (column, _) in self.columns.iter().enumerate().rev().filter(|(_, shown)| shown.optional)

@@ -3,6 +3,7 @@
 mod att;
 mod behaviour;
 mod convert;
+mod counters;
 mod diff;
 mod event_formats;
 mod exports;

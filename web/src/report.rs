@@ -6,6 +6,7 @@ mod batches;
 mod calls;
 mod categories;
 mod copies;
+mod counters;
 mod findings;
 mod flame;
 mod framework_ops;
@@ -16,6 +17,7 @@ mod kernels;
 mod phase_lane;
 mod phases;
 mod ranks;
+mod roofline;
 mod summary;
 mod telemetry;
 mod typical;
@@ -48,6 +50,7 @@ const SECTIONS: &[fn(&Run<'_>) -> Built] = &[
     ranks::section,
     categories::section,
     kernels::section,
+    counters::section,
     framework_ops::section,
     calls::section,
     copies::section,

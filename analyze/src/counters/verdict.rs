@@ -77,7 +77,7 @@ fn decide(
             (first.class, grade(first.percent >= SATURATED), format!("{} of its peak.", at(first)))
         }
         [first, ..] if complete || (looked && waiting) => {
-            let detail = format!("It is far from every limit that was measured. {}.", at(first));
+            let detail = format!("It reaches no limit that was measured. {}.", at(first));
             ("latency_bound", grade(complete && waiting && first.percent < LOADED), detail)
         }
         [] => ("unknown", "low", "These counters show no hardware limit.".to_owned()),

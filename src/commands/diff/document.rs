@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rtl_analyze::units::{self, signed_duration, signed_percent};
-use rtl_analyze::{Diff, DiffKernel, DiffSummary};
+use rtl_analyze::{Diff, DiffKernel, DiffMetric, DiffSummary};
 
 use crate::commands::sections::top;
 use crate::render::{Document, Section};
@@ -37,6 +37,7 @@ pub(super) fn of(diff: &Diff, paths: [&Path; 2], limit: usize) -> Document {
     kernels(&mut document, diff, limit);
     categories(&mut document, diff, limit);
     mix(&mut document, diff, limit);
+    metrics(&mut document, diff, limit);
     document
 }
 
@@ -162,6 +163,35 @@ fn mix(document: &mut Document, diff: &Diff, limit: usize) {
             .column("change_percent", "Change")
             .optional("matched", "Matched"),
     );
+}
+
+fn metrics(document: &mut Document, diff: &Diff, limit: usize) {
+    if diff.metrics.is_empty() {
+        return;
+    }
+    document.data(&diff.metrics);
+    let kernels = diff.metrics.chunk_by(|a, b| (&a.short_name, a.gpu) == (&b.short_name, b.gpu));
+    let kernels: Vec<_> = kernels.collect();
+    for rows in top(&kernels, limit) {
+        let DiffMetric { short_name, gpu, a_bottleneck, b_bottleneck, .. } = &rows[0];
+        document.title(format!(
+            "Counters of {short_name} on GPU {gpu}: {a_bottleneck} in A, {b_bottleneck} in B"
+        ));
+        let changed: Vec<_> =
+            rows.iter().filter(|row| limit == 0 || row.a != row.b).cloned().collect();
+        if changed.is_empty() {
+            document.text("No metric changed.");
+            continue;
+        }
+        let section = Section::of(&changed).column("title", "Metric");
+        document.section(
+            section.quantity("a", "A").quantity("b", "B").column("change_percent", "Change"),
+        );
+    }
+    if (1..kernels.len()).contains(&limit) {
+        let rest = units::counted((kernels.len() - limit) as i64, "other kernel");
+        document.text(format!("{rest} with counters. -n 0 lists all."));
+    }
 }
 
 fn part(limit: usize, rows: usize) -> String {

@@ -45,6 +45,12 @@ pub(super) fn sections(diff: &Diff, palette: &Palette) -> Vec<Section> {
             phases(diff, palette),
         ),
         ("kernels", "Kernels", &kernels_intro, kernels(&diff.kernels, palette)),
+        (
+            "metrics",
+            "Counters",
+            "Hardware metrics of the kernels that both runs have, per dispatch. They are no part of the verdict.",
+            metrics(diff),
+        ),
         ("categories", "Categories", &categories_intro, categories(diff, palette)),
         (
             "phase-kernels",
@@ -162,5 +168,18 @@ fn mix(diff: &Diff, palette: &Palette) -> String {
         .column("B", |row| time(row.b_ns))
         .column("Change", |row| Cell::change_percent(row.change_percent))
         .column("Matched", |row| Cell::text(row.matched))
+        .to_string()
+}
+
+fn metrics(diff: &Diff) -> String {
+    Table::new("metric", &diff.metrics)
+        .column("Kernel", |row| Cell::name(&*row.short_name))
+        .column("GPU", |row| Cell::text(&*row.gpu.to_string()))
+        .column("Metric", |row| Cell::text(row.title))
+        .column("A", |row| Cell::number(row.a, |value| units::quantity(value, row.unit)))
+        .column("B", |row| Cell::number(row.b, |value| units::quantity(value, row.unit)))
+        .column("Change", |row| Cell::change_percent(row.change_percent))
+        .limited_to(MAX_KERNELS, MAX_BYTES)
+        .with_filter()
         .to_string()
 }
