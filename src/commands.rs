@@ -10,6 +10,7 @@ mod doctor;
 mod host;
 mod info;
 mod phases;
+mod profile;
 mod recover;
 mod report;
 mod sections;
@@ -44,6 +45,8 @@ pub(crate) enum Command {
     Convert(convert::Args),
     /// Run a command and record its GPU work
     Trace(trace::Args),
+    /// Run a command under rocprofv3, then analyse its counters or thread trace
+    Profile(profile::Args),
     /// Finish a trace whose launcher was killed, or merge spools into one
     Recover(recover::Args),
     /// Check that capture works on this machine, and measure its overhead
@@ -66,6 +69,7 @@ impl Command {
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),
             Self::Trace(args) => trace::run(&args),
+            Self::Profile(args) => profile::run(&args),
             Self::Recover(args) => recover::run(&args),
             Self::Doctor(args) => doctor::run(&args),
             Self::Demo(args) => demo::run(&args),

@@ -80,12 +80,12 @@ fn library(installed: &Result<Installed, Error>) -> Check {
 }
 
 /// A node of the driver's topology.
-struct Gpu {
-    arch: String,
+pub(crate) struct Gpu {
+    pub(crate) arch: String,
     render_minor: Option<u64>,
 }
 
-fn gpus() -> Vec<Gpu> {
+pub(crate) fn gpus() -> Vec<Gpu> {
     let nodes = fs::read_dir(host::root().join("sys/class/kfd/kfd/topology/nodes"));
     let gpu = |node: fs::DirEntry| {
         let properties = fs::read_to_string(node.path().join("properties")).ok()?;

@@ -13,6 +13,7 @@ mod journal;
 mod kernel_names;
 mod live;
 mod naming;
+pub mod profile;
 mod run;
 mod signals;
 mod telemetry;

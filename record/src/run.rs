@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -18,7 +17,7 @@ use crate::signals::Forwarder;
 use crate::telemetry::Sampler;
 use crate::{Error, Folder, Installed, Live, environment, naming, write};
 
-const TICK: Duration = Duration::from_millis(10);
+pub(crate) const TICK: Duration = Duration::from_millis(10);
 /// How long processes that the command left behind have to end, or to begin recording.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -216,9 +215,6 @@ fn spawn(
     // Orphans then become our children, which is how we know when all have ended.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    // Where SIGCHLD is inherited as ignored, children leave no status. Any handler undoes that.
-    signal_hook::flag::register(signal_hook::consts::SIGCHLD, Arc::default())
-        .map_err(Error::Supervise)?;
     // With the lock held, a signal that comes now waits until there is a process to get it.
     let mut state = forwarder.state();
     let failure = |source| Error::Spawn { command: plan.program.display().to_string(), source };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -34,6 +34,8 @@ impl Forwarder {
         // Under `nohup`, say, the workload must inherit the ignoring, which a handler would undo.
         let heeded = ENDING.into_iter().chain(OTHERS).filter(|it| ignored >> (it - 1) & 1 == 0);
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(heeded)?;
+        // Where SIGCHLD is inherited as ignored, children leave no status. Any handler undoes that.
+        signal_hook::flag::register(SIGCHLD, Arc::default())?;
         let shared = Self(Arc::default());
         let this = Self(shared.0.clone());
         thread::Builder::new().spawn(move || {

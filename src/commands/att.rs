@@ -11,12 +11,14 @@ use crate::naming::is_stdout;
 use crate::render::Format;
 use crate::{browser, input, messages};
 
+pub(super) const DEFAULT_LIMIT: usize = 10;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A `ui_output_*` folder, a folder of them, a tar of one, or a `stats_*.csv`
     path: PathBuf,
     /// How many rows to list in each table; 0 lists all. JSON and CSV always have all
-    #[arg(short = 'n', long, default_value_t = 10, value_name = "N")]
+    #[arg(short = 'n', long, default_value_t = DEFAULT_LIMIT, value_name = "N")]
     limit: usize,
     /// JSON has every table; CSV has one row per instruction
     #[arg(long, value_enum, default_value_t)]

@@ -1,0 +1,161 @@
+mod plan;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rtl_record::profile::{Collects, Runner, Step};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::{att, counters, sections, summary};
+use crate::input::Reading;
+use crate::naming::shell_word;
+use crate::render::{self, Format, printable};
+use crate::{interrupt, messages};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Mode {
+    /// Hardware counters, in as many runs as they need
+    #[default]
+    Counters,
+    /// Kernels, copies, markers and HIP calls
+    Trace,
+    /// A trace, then counters
+    Full,
+    /// A thread trace: what each instruction costs
+    Att,
+}
+
+#[derive(clap::Args)]
+#[command(override_usage = "rtl profile [OPTIONS] [--] COMMAND...")]
+pub(crate) struct Args {
+    /// What to collect
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
+    mode: Mode,
+    /// Count or thread-trace only the kernels whose names match
+    #[arg(short, long, value_name = "REGEX", allow_hyphen_values = true)]
+    kernel: Option<String>,
+    /// Collect these counters: a rocprofv3 input file (text, YAML or JSON), or a list of names
+    #[arg(long, value_name = "FILE")]
+    counters: Option<PathBuf>,
+    /// Where rocprofv3's files go [default: rtl-profile, or rtl-profile-2 and so on]
+    #[arg(short, long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// The folder of librocprof-trace-decoder.so, for --mode att
+    #[arg(long, value_name = "DIR")]
+    att_library_path: Option<PathBuf>,
+    /// Which launch of each kernel to thread-trace [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    att_launch: Option<u32>,
+    /// Pick counters for this GPU, such as gfx942 [default: the one in this machine]
+    #[arg(long, value_name = "GFX")]
+    arch: Option<String>,
+    /// Print the commands, and run and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Of the analysis; with any but table, what the workload prints goes to stderr
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// The program to run, and its arguments
+    #[arg(trailing_var_arg = true, required = true)]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let (folder, steps) = plan::plan(args)?;
+    if args.dry_run {
+        return Ok(print_commands(&steps)?);
+    }
+    let collected = collect(args, &steps);
+    if steps.iter().any(Step::has_results) {
+        messages::note(format_args!("rocprofv3's files are in {}", shell_word(&folder)));
+    }
+    collected?;
+    analyse(args, &folder)
+}
+
+fn print_commands(steps: &[Step]) -> io::Result<()> {
+    let mut out = render::stdout();
+    for step in steps {
+        if let Some((path, text)) = &step.job {
+            writeln!(out, "# {} would hold:", shell_word(path))?;
+            text.lines().try_for_each(|line| writeln!(out, "# {}", printable(line)))?;
+        }
+        let words: Vec<_> = step.command.iter().map(|word| quoted(word)).collect();
+        writeln!(out, "{}", words.join(" "))?;
+    }
+    out.flush()
+}
+
+/// `word` as a shell must be given it. Only `$'..'` can spell what a terminal must not be sent.
+fn quoted(word: &OsStr) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "/._-+=:,".contains(it);
+    match word.to_str().filter(|text| printable(text) == *text) {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
+        Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
+        None => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
+    }
+}
+
+fn collect(args: &Args, steps: &[Step]) -> Result<()> {
+    let _signals = interrupt::take_over(&[SIGINT, SIGTERM, SIGHUP]);
+    let runner = Runner::new(interrupt::ignored_signals(), args.format != Format::Table)?;
+    for (index, step) in steps.iter().enumerate() {
+        let run = format!("run {} of {}", index + 1, steps.len());
+        messages::note(format_args!("{run}: {}", purpose(step)));
+        let outcome = runner.run(step).context(run);
+        outcome.and_then(|()| check_results(args, step, &steps[..index]))?;
+    }
+    Ok(())
+}
+
+fn purpose(step: &Step) -> &'static str {
+    match step.collects {
+        Collects::Trace => "tracing",
+        Collects::Counters => "collecting counters",
+        _ => "collecting a thread trace",
+    }
+}
+
+/// A first run that finds nothing is an error, since the rest would take long to do so too.
+fn check_results(args: &Args, step: &Step, earlier: &[Step]) -> Result<()> {
+    if step.has_results() {
+        return Ok(());
+    }
+    if earlier.iter().any(|it| it.collects == step.collects) {
+        messages::warning("this pass recorded nothing; the GPU or rocprofv3 may lack its counters");
+        return Ok(());
+    }
+    let cause = match (&args.kernel, step.collects) {
+        (None, _) | (_, Collects::Trace) => "the workload may have launched no kernel".to_owned(),
+        (Some(kernel), _) => {
+            format!("perhaps no kernel's name matches `{kernel}` (--mode trace lists the names)")
+        }
+    };
+    let other = match step.collects {
+        Collects::Trace => "",
+        Collects::Counters => ", or this GPU lacks the counters of this pass",
+        _ => ", or no wave of that launch ran on the one compute unit that is traced",
+    };
+    bail!("rocprofv3 recorded nothing in {}: {cause}{other}", shell_word(&step.folder))
+}
+
+fn analyse(args: &Args, folder: &Path) -> Result<()> {
+    let of = |collects: Collects| folder.join(collects.folder());
+    // Two JSON or CSV documents in a row would be neither.
+    let is_for_people = matches!(args.format, Format::Table | Format::Markdown);
+    if args.mode == Mode::Trace || args.mode == Mode::Full && is_for_people {
+        let analysis = Reading::default().load(&[of(Collects::Trace)])?;
+        let document = summary::document(&analysis, summary::DEFAULT_LIMIT);
+        sections::finish(document, &analysis, args.format)?;
+        if args.mode == Mode::Full {
+            writeln!(io::stdout())?;
+        }
+    }
+    match args.mode {
+        Mode::Trace => Ok(()),
+        Mode::Counters | Mode::Full => counters::analyse(of(Collects::Counters), args.format),
+        Mode::Att => att::analyse(&of(Collects::ThreadTrace), att::DEFAULT_LIMIT, args.format),
+    }
+}
