@@ -99,13 +99,33 @@ impl Analysis {
     }
 }
 
+/// The counted cycles over those that the kernel's duration holds at the top clock.
+fn share_of_top_clock(
+    device: &Device,
+    readings: &Readings<'_>,
+    measured: &Measured,
+) -> Option<f64> {
+    let mean_us = readings.total_ns? as f64 / readings.dispatches as f64 / 1000.0;
+    Some(measured.value("cycles")? / (mean_us * device.fact("max_clock_mhz")?))
+}
+
 fn caveats(device: &Device, readings: &Readings<'_>, measured: &Measured) -> Vec<String> {
+    const PLAUSIBLE_CLOCK: std::ops::Range<f64> = 0.33..1.5;
+    let clock = share_of_top_clock(device, readings, measured);
     let general = [
         (
             device.arch.is_none(),
             "The GPU is not described, so it has no peaks, and the counters to collect are an Instinct's. Keep agent_info.csv or sysinfo.csv beside the counters.",
         ),
         (readings.total_ns.is_none(), "Durations are missing or rounded, so there are no rates."),
+        (
+            clock.is_some_and(|share| !PLAUSIBLE_CLOCK.contains(&share)),
+            "The active cycles do not fit the duration at any usual clock, as happens with very short kernels. Percentages of cycles and rates per second may disagree.",
+        ),
+        (
+            device.arch.as_deref() == Some("gfx950") && readings.resource("vgpr_count").is_some(),
+            "On gfx950, rocprofv3 has been seen to record half the vector registers that a kernel uses. If it did here, the occupancy limit is too high.",
+        ),
         (readings.is_uneven(), "Some counters cover only some of the dispatches."),
     ];
     let general = general.into_iter().filter(|&(holds, _)| holds).map(|(_, text)| text);

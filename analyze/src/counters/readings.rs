@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use rtl_model::IdIndex;
+use rtl_model::{Gpu, IdIndex};
 
 use super::definitions::DEFINITIONS;
 use crate::Analysis;
@@ -43,7 +43,13 @@ impl<'a> Readings<'a> {
             .filter_map(|(row, &id)| Some((index.find(id).row()?, row)))
             .collect();
         rows.sort_unstable();
-        let rounded = analysis.health().iter().any(|row| row.code == "timestamps_rounded");
+        // Other files of the run may be whole: rounded times show themselves by their last digit.
+        let some_rounded = analysis.health().iter().any(|row| row.code == "timestamps_rounded");
+        let is_round = |op: usize| trace.ops.start[op] % 10 == 0 && trace.ops.end[op] % 10 == 0;
+        let mostly_round =
+            |gpu: &Gpu| gpu.ops.clone().filter(|&op| is_round(op)).count() * 4 > gpu.ops.len();
+        let rounded: Vec<_> =
+            trace.gpus.iter().map(|gpu| some_rounded && mostly_round(gpu)).collect();
         // Counters cover a whole dispatch, even one that the selection cuts.
         let clipped = &analysis.narrowing.clipped;
         let duration = |op| match clipped.binary_search_by_key(&op, |&(op, _)| op) {
@@ -61,7 +67,7 @@ impl<'a> Readings<'a> {
             }
             let values = (dispatch.iter())
                 .filter_map(|&(_, row)| Some((counters.name.get(row)?, counters.value[row])));
-            kernel.add(op, Some(ns).filter(|&ns| ns > 0 && !rounded), values);
+            kernel.add(op, Some(ns).filter(|&ns| ns > 0 && !rounded[key.0]), values);
         }
         let mut kernels: Vec<_> = kernels.into_values().collect();
         kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));

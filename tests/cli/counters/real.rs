@@ -115,3 +115,21 @@ fn recordings_with_few_counters_give_a_result() {
         assert!(!largest["missing_counters"].as_array().unwrap().is_empty(), "{name}");
     }
 }
+
+#[test]
+fn doubts_about_one_recording_stay_with_it() {
+    let Some(folder) = real_trace("rocprof-compute") else { return };
+    let all = Sandbox::new().json(&["counters", &folder, "-n", "0"]);
+    let kernels = all["kernels"].as_array().unwrap();
+    let doubting = |words: &str| {
+        kernels.iter().filter(|kernel| kernel["caveats"].to_string().contains(words)).count()
+    };
+    assert_eq!(
+        [doubting("rounded"), doubting("half the vector registers"), doubting("usual clock")],
+        [1, 1, 2]
+    );
+    assert_eq!(
+        kernels.iter().filter(|kernel| kernel["bottleneck"]["type"] == "memory_bound").count(),
+        1
+    );
+}
