@@ -23,7 +23,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{Field, Schema};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, displayable};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
@@ -89,7 +89,7 @@ async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
         return describe(&*plan, sink);
     }
     let plan = row_order::physical_plan(planned.plan).await.map_err(failed)?;
-    let mut batches = execute_stream(plan, STATE.task_ctx()).map_err(failed)?;
+    let mut batches = row_order::in_order(plan);
     // A failure before the first row then comes before any heading is printed.
     let mut next = batches.next().await.transpose().map_err(failed)?;
     let types = batches.schema();

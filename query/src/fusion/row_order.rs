@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::TryStreamExt;
 
@@ -36,6 +36,14 @@ pub(super) async fn physical_plan(plan: LogicalPlan) -> Result<Arc<dyn Execution
     }
     let plan = state.optimize(&plan.data)?.transform_up_with_subqueries(stream_left_side)?.data;
     DefaultPhysicalPlanner::default().create_physical_plan(&plan, &state).await
+}
+
+/// One partition after another, so that the parts of a `UNION ALL` do not race.
+pub(super) fn in_order(plan: Arc<dyn ExecutionPlan>) -> SendableRecordBatchStream {
+    let (schema, partitions) = (plan.schema(), plan.output_partitioning().partition_count());
+    let context = STATE.task_ctx();
+    let parts = (0..partitions).map(move |partition| plan.execute(partition, Arc::clone(&context)));
+    Box::pin(RecordBatchStreamAdapter::new(schema, futures::stream::iter(parts).try_flatten()))
 }
 
 /// The plan of a view, made so that its rows arrive in its order.

@@ -66,6 +66,7 @@ WITH late AS (SELECT id FROM rocpd_op ORDER BY start DESC, id) SELECT id, row_nu
 SELECT o.id, s.string FROM rocpd_op o JOIN rocpd_string s ON s.id = o.description_id LIMIT 6;
 SELECT o.id, s.string FROM rocpd_op o LEFT JOIN rocpd_string s ON s.id = o.id + 5 ORDER BY o.id LIMIT 30;
 SELECT 1 AS n UNION ALL SELECT 3 UNION ALL SELECT 2;
+SELECT count(*) AS n FROM rocpd_op a, rocpd_op b WHERE a.id <> b.id UNION ALL SELECT -1;
 SELECT gpuId FROM rocpd_op UNION SELECT -5;
 
 -- Joins, subqueries and windows
