@@ -209,6 +209,13 @@ pub struct Markers {
 }
 
 impl Markers {
+    /// All rows, each after its parent.
+    pub fn outer_first(&self) -> Vec<usize> {
+        let mut rows: Vec<_> = self.rows().collect();
+        rows.sort_by_key(|&marker| self.depth[marker]);
+        rows
+    }
+
     pub fn rows(&self) -> Range<usize> {
         0..self.id.len()
     }

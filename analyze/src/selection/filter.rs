@@ -136,10 +136,8 @@ fn within(markers: &Markers, wanted: &str) -> Result<Vec<bool>, SelectionError> 
     if !named.contains(&true) {
         return Err(SelectionError::NoSuchMarker(wanted.to_owned()));
     }
-    let mut outer_first: Vec<_> = markers.rows().collect();
-    outer_first.sort_by_key(|&marker| markers.depth[marker]);
     let mut inside = vec![false; markers.id.len()];
-    for marker in outer_first {
+    for marker in markers.outer_first() {
         inside[marker] = markers.name.keys()[marker].row().is_some_and(|key| named[key])
             || markers.parent[marker].row().is_some_and(|parent| inside[parent]);
     }

@@ -30,9 +30,7 @@ impl WarmupMarkers {
         let (mut inside, mut spans) = (Vec::new(), Vec::new());
         if says.contains(&true) {
             inside.resize(markers.id.len(), false);
-            let mut outer_first: Vec<_> = markers.rows().collect();
-            outer_first.sort_by_key(|&marker| markers.depth[marker]);
-            for marker in outer_first {
+            for marker in markers.outer_first() {
                 inside[marker] = markers.parent[marker].row().is_some_and(|parent| inside[parent]);
                 if markers.name.keys()[marker].row().is_some_and(|key| says[key]) {
                     inside[marker] = true;

@@ -61,9 +61,7 @@ impl PhaseMarkers {
     }
 
     fn collect(&mut self, markers: &Markers, labels: &[Option<Label>]) {
-        let mut outer_first: Vec<u32> = (0..markers.id.len() as u32).collect();
-        outer_first.sort_by_key(|&marker| markers.depth[marker as usize]);
-        for marker in outer_first.into_iter().map(|marker| marker as usize) {
+        for marker in markers.outer_first() {
             let outer =
                 markers.parent[marker].row().map_or(Link::NONE, |parent| self.nearest[parent]);
             let label = markers.name.keys()[marker].row().and_then(|key| labels[key]);
