@@ -27,14 +27,18 @@ impl Distribution {
         let count = values.len() as f64;
         let mean = total as f64 / count;
         let squares: f64 = values.iter().map(|&value| (value as f64 - mean).powi(2)).sum();
+        let median = percentile(values, 50)?;
+        // That has put the lesser half first.
+        let (middle, last) = ((values.len() - 1) / 2, values.len() - 1);
+        let p99 = interpolated(&mut values[middle..], last * 99 - middle * 100)?;
         Some(Self {
             count: values.len() as i64,
             total,
             min,
             max,
             mean,
-            median: percentile(values, 50)?,
-            p99: percentile(values, 99)?,
+            median,
+            p99,
             stddev: (values.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
         })
     }
@@ -42,7 +46,11 @@ impl Distribution {
 
 /// Interpolates between the two nearest values, as SQLite and NumPy do. Reorders `values`.
 pub(crate) fn percentile(values: &mut [i64], percent: usize) -> Option<f64> {
-    let hundredths = values.len().checked_sub(1)? * percent;
+    interpolated(values, values.len().checked_sub(1)? * percent)
+}
+
+/// The value that sorting would put at a place, which is given in hundredths.
+fn interpolated(values: &mut [i64], hundredths: usize) -> Option<f64> {
     let (_, &mut below, above) = values.select_nth_unstable(hundredths / 100);
     let step = match hundredths % 100 {
         0 => 0.0,

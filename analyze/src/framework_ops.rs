@@ -165,11 +165,7 @@ fn open_ops(trace: &Trace) -> Option<Vec<OpenMarkers>> {
     for call in calls.rows().filter(|&call| calls.domain.keys()[call] == framework) {
         threads[calls.thread[call] as usize].push((calls.start[call], calls.end[call], call));
     }
-    let open = |mut spans: Vec<(i64, i64, usize)>| {
-        spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-        OpenMarkers::new(spans)
-    };
-    Some(threads.into_iter().map(open).collect())
+    Some(threads.into_iter().map(OpenMarkers::of_unsorted).collect())
 }
 
 /// By the keys of the framework op's name and arguments, in the order of those.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Ops};
 
@@ -95,12 +94,21 @@ pub(crate) struct Phases {
     categories: Vec<PhaseCategory>,
 }
 
-/// One phase's share of one GPU.
-#[derive(Clone, Default)]
+/// One phase's share of some GPUs.
 struct Tally {
-    busy: Union,
+    busy_ns: i64,
     /// Calls and total duration, by name key.
-    kernels: HashMap<usize, (i64, i64)>,
+    kernels: Vec<(i64, i64)>,
+}
+
+impl Tally {
+    fn add(mut self, other: Self) -> Self {
+        self.busy_ns += other.busy_ns;
+        for (sum, (calls, total_ns)) in self.kernels.iter_mut().zip(other.kernels) {
+            *sum = (sum.0 + calls, sum.1 + total_ns);
+        }
+        self
+    }
 }
 
 impl Analysis {
@@ -119,12 +127,15 @@ impl Analysis {
     fn phases(&self) -> &Phases {
         self.cache.phases.get_or_init(|| {
             let (trace, steps) = (&self.trace, self.step_table());
-            let of_gpus: Vec<_> =
-                trace.gpus.par_iter().map(|gpu| tally(&trace.ops, steps, gpu)).collect();
+            // Each task has room for every name, so there are only a few.
+            let share = trace.gpus.len().div_ceil(2 * rayon::current_num_threads()).max(1);
+            let tallies = (trace.gpus.par_chunks(share))
+                .map(|gpus| tally(&trace.ops, steps, gpus))
+                .reduce_with(|a, b| a.into_iter().zip(b).map(|(a, b)| a.add(b)).collect());
             let mut phases = Phases::default();
             let names = steps.phase_names.iter().map(Some).chain([None]);
-            for (index, phase) in names.enumerate() {
-                self.add_phase(&mut phases, phase, of_gpus.iter().map(|tallies| &tallies[index]));
+            for (phase, tally) in names.zip(tallies.unwrap_or_default()) {
+                self.add_phase(&mut phases, phase, &tally);
             }
             let all_ns = phases.stats.iter().map(|stat| stat.total_ns).sum();
             phases.stats.iter_mut().for_each(|stat| stat.percent = percent(stat.total_ns, all_ns));
@@ -132,29 +143,21 @@ impl Analysis {
         })
     }
 
-    fn add_phase<'t>(
-        &self,
-        phases: &mut Phases,
-        phase: Option<&String>,
-        gpus: impl Iterator<Item = &'t Tally>,
-    ) {
-        let mut stat = PhaseStat { phase: phase.cloned(), ..PhaseStat::default() };
-        let mut by_name = HashMap::<usize, (i64, i64)>::default();
-        for tally in gpus {
-            stat.busy_ns += tally.busy.length;
-            for (&key, &(calls, total_ns)) in &tally.kernels {
-                let sum = by_name.entry(key).or_default();
-                *sum = (sum.0 + calls, sum.1 + total_ns);
-                stat.ops += calls;
-                stat.total_ns += total_ns;
-            }
-        }
+    fn add_phase(&self, phases: &mut Phases, phase: Option<&String>, tally: &Tally) {
+        let mut stat = PhaseStat {
+            phase: phase.cloned(),
+            ops: tally.kernels.iter().map(|&(calls, _)| calls).sum(),
+            total_ns: tally.kernels.iter().map(|&(_, total_ns)| total_ns).sum(),
+            busy_ns: tally.busy_ns,
+            ..PhaseStat::default()
+        };
         if stat.ops == 0 {
             return;
         }
 
         let names = self.names();
-        let kernels = by_name.into_iter().map(|(key, (calls, total_ns))| PhaseKernel {
+        let by_name = tally.kernels.iter().enumerate().filter(|(_, (calls, _))| *calls > 0);
+        let kernels = by_name.map(|(key, &(calls, total_ns))| PhaseKernel {
             phase: phase.cloned(),
             name: self.trace.ops.name.value(key).to_owned(),
             short_name: names[key].short.clone(),
@@ -184,14 +187,24 @@ impl Analysis {
 }
 
 /// One tally for each phase, then one for the ops of none.
-fn tally(ops: &Ops, steps: &Steps, gpu: &Gpu) -> Vec<Tally> {
+fn tally(ops: &Ops, steps: &Steps, gpus: &[Gpu]) -> Vec<Tally> {
     let no_phase = steps.phase_names.len();
-    let mut tallies = vec![Tally::default(); no_phase + 1];
-    for op in gpu.ops.clone() {
-        let tally = &mut tallies[steps.phase_of(op).unwrap_or(no_phase)];
-        tally.busy.add(ops.start[op], ops.end[op]);
-        let sum = tally.kernels.entry(ops.name_key(op)).or_default();
-        *sum = (sum.0 + 1, sum.1 + ops.duration(op));
+    let empty = |_| Tally { busy_ns: 0, kernels: vec![(0, 0); ops.name.values().len()] };
+    let mut tallies: Vec<_> = (0..=no_phase).map(empty).collect();
+    let (starts, ends) = (&ops.start[..], &ops.end[..]);
+    for gpu in gpus {
+        let mut busy = vec![Union::default(); no_phase + 1];
+        for (phase, rows) in steps.phase_runs(gpu) {
+            let phase = phase.unwrap_or(no_phase);
+            let (kernels, mut union) = (&mut tallies[phase].kernels[..], busy[phase]);
+            for op in rows {
+                union.add(starts[op], ends[op]);
+                let sum = &mut kernels[ops.name_key(op)];
+                *sum = (sum.0 + 1, sum.1 + (ends[op] - starts[op]));
+            }
+            busy[phase] = union;
+        }
+        tallies.iter_mut().zip(busy).for_each(|(tally, busy)| tally.busy_ns += busy.length);
     }
     tallies
 }

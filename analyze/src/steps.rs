@@ -10,6 +10,8 @@ mod phase_markers;
 mod restrict;
 mod waits;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, Trace};
 
@@ -146,6 +148,15 @@ impl Steps {
         self.segment_of_op[op].row().and_then(|segment| self.segments[segment].1.row())
     }
 
+    /// All ops of `gpu`, in stretches of one phase.
+    pub(crate) fn phase_runs(
+        &self,
+        gpu: &Gpu,
+    ) -> impl Iterator<Item = (Option<usize>, Range<usize>)> {
+        let runs = runs(gpu, &self.segment_of_op[gpu.ops.clone()]);
+        runs.map(|(segment, rows)| (segment.row().map(|segment| self.segments[segment].0), rows))
+    }
+
     fn find(analysis: &Analysis) -> Self {
         let trace = &analysis.trace;
         let attribution = MarkerAttribution::new(trace, &analysis.options.phases);
@@ -251,17 +262,29 @@ struct Extent {
     ops: i64,
 }
 
+/// Each stretch of the ops of `gpu` that lies in one segment, or in none.
+fn runs(gpu: &Gpu, segment_of_op: &[Link]) -> impl Iterator<Item = (Link, Range<usize>)> {
+    let mut end = gpu.ops.start;
+    segment_of_op.chunk_by(|a, b| a == b).map(move |run| {
+        end += run.len();
+        (run[0], end - run.len()..end)
+    })
+}
+
 fn extents(trace: &Trace, gpu: &Gpu, segment_of_op: &[Link], segments: usize) -> Vec<Extent> {
     let mut extents = vec![Extent::default(); segments];
-    for (op, segment) in gpu.ops.clone().zip(segment_of_op) {
+    for (segment, rows) in runs(gpu, segment_of_op) {
         let Some(segment) = segment.row() else { continue };
-        let extent = &mut extents[segment];
+        let mut extent = extents[segment];
         if extent.ops == 0 {
-            extent.first_op = op;
+            extent.first_op = rows.start;
         }
-        extent.last_op = op;
-        extent.ops += 1;
-        extent.busy.add(trace.ops.start[op], trace.ops.end[op]);
+        extent.last_op = rows.end - 1;
+        extent.ops += rows.len() as i64;
+        for (&start, &end) in trace.ops.start[rows.clone()].iter().zip(&trace.ops.end[rows]) {
+            extent.busy.add(start, end);
+        }
+        extents[segment] = extent;
     }
     extents
 }

@@ -14,6 +14,8 @@ pub use read::{ReadError, ReadErrors, Run, read};
 pub use recording::{
     Recorded, Recording, RecordingError, Sample, capture_findings, without_secrets,
 };
+#[doc(hidden)]
+pub use sqlite::decode_pages;
 pub use temporary::abandon_temporary_files;
 pub use write::{Export, PerfettoFit, PerfettoFormat, WriteError, write_perfetto};
 pub use write::{ParquetWriter, write_csv_header, write_csv_rows};

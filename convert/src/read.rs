@@ -29,7 +29,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use rtl_model::{Health, Part, Progress, Severity, Trace};
+use rtl_model::{Health, PackedPart, Part, Progress, Severity, Trace};
 
 use discover::Found;
 use error::Cause;
@@ -56,7 +56,7 @@ struct Format {
     recognises: fn(&Input) -> bool,
     /// Gets all the files that it recognised, since several may make one part. The source of a part
     /// is [`Input::source`] of one of them. See [`each`] for formats with one file to a part.
-    read: for<'run> fn(Vec<Input<'run>>) -> Vec<Result<Part, ReadError>>,
+    read: for<'run> fn(Vec<Input<'run>>) -> Vec<Result<PackedPart, ReadError>>,
 }
 
 /// A trace, and the inputs that are missing from it.
@@ -91,7 +91,7 @@ pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadError
     let Some(first) = parts.first().map(|part| part.source.path.clone()) else {
         return Err(ReadErrors::new(failures));
     };
-    match Trace::assemble(parts) {
+    match Trace::assemble_packed(parts) {
         Ok(mut trace) => {
             trace.health.merge(&health);
             let causes: Vec<_> = failures.iter().map(ReadError::to_string).collect();
@@ -112,7 +112,7 @@ fn read_files(
     found: &[Found],
     inputs: Vec<(usize, Input)>,
     failures: Vec<ReadError>,
-) -> Vec<Result<Part, ReadError>> {
+) -> Vec<Result<PackedPart, ReadError>> {
     let mut by_format: Vec<Vec<Input>> = FORMATS.iter().map(|_| Vec::new()).collect();
     inputs.into_iter().for_each(|(format, input)| by_format[format].push(input));
     let mut results: Vec<_> = failures.into_iter().map(Err).collect();
@@ -127,13 +127,19 @@ fn read_files(
 }
 
 /// Reads files side by side, each into a part of its own.
-fn each(
+fn each<Read: Into<PackedPart>>(
     inputs: Vec<Input>,
-    read: fn(&mut Input) -> Result<Part, Cause>,
-) -> Vec<Result<Part, ReadError>> {
-    let read =
-        |mut input: Input| read(&mut input).map_err(|cause| ReadError::new(&input.path, cause));
+    read: fn(&mut Input) -> Result<Read, Cause>,
+) -> Vec<Result<PackedPart, ReadError>> {
+    let read = |mut input: Input| {
+        read(&mut input).map(Read::into).map_err(|cause| ReadError::new(&input.path, cause))
+    };
     inputs.into_par_iter().map(read).collect()
+}
+
+/// For formats whose ops are not packed.
+fn plain(parts: Vec<Result<Part, ReadError>>) -> Vec<Result<PackedPart, ReadError>> {
+    parts.into_iter().map(|part| part.map(PackedPart::from)).collect()
 }
 
 /// Statistics and the like are no loss beside a trace. With no trace, one of each kind says why.

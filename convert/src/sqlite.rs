@@ -7,7 +7,9 @@
 mod batches;
 mod btree;
 mod engine;
+mod layouts;
 mod leaf;
+mod limit;
 mod pages;
 mod record;
 mod salvage;
@@ -27,6 +29,7 @@ use rtl_model::{Health, Progress, Severity};
 pub(crate) use batches::FileTables;
 use btree::Leaf;
 pub(crate) use engine::{connect, quoted, value};
+pub use limit::decode_pages;
 use pages::Pages;
 pub(crate) use record::{Row, Value};
 pub(crate) use schema::{Column, Definition, Table};

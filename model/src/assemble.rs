@@ -11,10 +11,11 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use rayon::prelude::*;
 
 use crate::launch::FileLaunches;
-use crate::{Health, Part, Trace};
+use crate::packed::Block;
+use crate::{Health, PackedPart, Part, Trace};
 
 /// No clock reads this much (146 years), and the difference of two such times still fits.
-const MAX_TIME: i64 = i64::MAX / 2;
+pub(crate) const MAX_TIME: i64 = i64::MAX / 2;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -29,9 +30,16 @@ pub enum AssembleError {
 
 impl Trace {
     /// Reads `parts` as one run.
-    pub fn assemble(mut parts: Vec<Part>) -> Result<Self, AssembleError> {
+    pub fn assemble(parts: Vec<Part>) -> Result<Self, AssembleError> {
+        Self::assemble_packed(parts.into_iter().map(PackedPart::from).collect())
+    }
+
+    /// Like [`Self::assemble`], for readers that pack their ops as they go.
+    pub fn assemble_packed(parts: Vec<PackedPart>) -> Result<Self, AssembleError> {
         check_row_counts(&parts)?;
-        set_id_offsets(&mut parts)?;
+        let (mut parts, blocks): (Vec<_>, Vec<_>) =
+            parts.into_par_iter().map(PackedPart::into_blocks).unzip();
+        set_id_offsets(&mut parts, &blocks)?;
         let mut health = Health::default();
         let mut file_launches = Vec::new();
         for part in &mut parts {
@@ -41,10 +49,11 @@ impl Trace {
             file_launches.extend(list.map(|list| FileLaunches { id_offset, list }));
         }
 
-        let (host, survey) = rayon::join(|| host::assemble(&parts), || ops::Survey::of(&parts));
+        let files = ops::Files::new(&parts, blocks);
+        let host = host::assemble(&mut parts);
         health.merge(&host.health);
-        let mut numbering = gpus::Numbering::new(&parts, &survey.recorded_gpus(), &mut health);
-        let ops = survey.into_columns(&mut numbering, &host, &mut health)?;
+        let mut numbering = gpus::Numbering::new(&parts, &files.recorded_gpus(), &mut health);
+        let ops = files.into_columns(&parts, &mut numbering, &host, &mut health)?;
         Ok(Self {
             samples: Arc::new(readings::samples(&parts, &numbering)),
             counters: Arc::new(readings::counters(&parts)),
@@ -65,16 +74,17 @@ fn row_count<Row>(chunks: &[Vec<Row>]) -> usize {
     chunks.iter().map(Vec::len).sum()
 }
 
-fn check_row_counts(parts: &[Part]) -> Result<(), AssembleError> {
-    let fits = |rows: fn(&Part) -> usize| parts.iter().map(rows).sum::<usize>() < u32::MAX as usize;
-    let all_fit = fits(|part| row_count(&part.ops))
+fn check_row_counts(parts: &[PackedPart]) -> Result<(), AssembleError> {
+    let fits =
+        |rows: fn(&PackedPart) -> usize| parts.iter().map(rows).sum::<usize>() < u32::MAX as usize;
+    let all_fit = fits(PackedPart::op_count)
         && fits(|part| row_count(&part.calls))
         && fits(|part| row_count(&part.markers));
     if all_fit { Ok(()) } else { Err(AssembleError::TooManyRows) }
 }
 
 /// A power of ten keeps a file's own id legible: op 17 of the fourth file is 3000017, say.
-fn set_id_offsets(parts: &mut [Part]) -> Result<(), AssembleError> {
+fn set_id_offsets(parts: &mut [Part], blocks: &[Vec<Block>]) -> Result<(), AssembleError> {
     fn largest<Row: Sync>(chunks: &[Vec<Row>], id: fn(&Row) -> i64) -> u64 {
         let size = |row| id(row).unsigned_abs();
         chunks.par_iter().filter_map(|chunk| chunk.iter().map(size).max()).max().unwrap_or(0)
@@ -85,11 +95,11 @@ fn set_id_offsets(parts: &mut [Part]) -> Result<(), AssembleError> {
     let largest_ids = parts.iter().flat_map(|part| {
         [
             part.max_id.unsigned_abs(),
-            largest(&part.ops, |op| op.id),
             largest(&part.calls, |call| call.id),
             largest(&part.markers, |marker| marker.id),
         ]
     });
+    let largest_ids = largest_ids.chain(blocks.iter().flatten().map(|block| block.largest_id));
     // Twice the largest size leaves room for negative ids too.
     let room = largest_ids.max().unwrap_or(0).saturating_mul(2);
     let digits = room.checked_ilog10().unwrap_or(0) + 1;

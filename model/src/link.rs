@@ -28,6 +28,22 @@ impl Link {
     pub fn shifted(self, rows: usize) -> Self {
         self.row().map(|row| row + rows).into()
     }
+
+    /// One more than its row, or zero.
+    #[inline]
+    pub(crate) fn number(self) -> i64 {
+        self.0.map_or(0, NonZeroU32::get).into()
+    }
+
+    #[inline]
+    pub(crate) fn numbered(number: i64) -> Self {
+        Self(NonZeroU32::new(number as u32))
+    }
+
+    /// Unlike `vec![Link::NONE; rows]`, it takes zeroed memory and does not touch it.
+    pub(crate) fn none(rows: usize) -> Vec<Self> {
+        vec![None; rows].into_iter().map(Self).collect()
+    }
 }
 
 impl From<Option<usize>> for Link {

@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+
 use crate::Link;
 
 /// Says which of some ranges was the innermost one open at a given time: the last to have begun.
@@ -11,7 +13,18 @@ pub struct OpenMarkers {
 }
 
 impl OpenMarkers {
-    /// `ranges` holds start, end and row, by start and then longest first.
+    /// `ranges` holds start, end and row, in any order.
+    pub fn of_unsorted(mut ranges: Vec<(i64, i64, usize)>) -> Self {
+        Self::sort(&mut ranges);
+        Self::new(ranges)
+    }
+
+    /// By start, and then longest first. Equal ranges keep their order.
+    pub fn sort(ranges: &mut [(i64, i64, usize)]) {
+        ranges.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
+    }
+
+    /// `ranges` holds start, end and row, in the order of [`Self::sort`].
     pub fn new(ranges: impl IntoIterator<Item = (i64, i64, usize)>) -> Self {
         let mut this = Self::default();
         let mut stack = Vec::new();

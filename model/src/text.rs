@@ -24,6 +24,16 @@ impl TextId {
     pub(crate) fn index(self) -> Option<usize> {
         self.0.row()
     }
+
+    #[inline]
+    pub(crate) fn number(self) -> i64 {
+        self.0.number()
+    }
+
+    #[inline]
+    pub(crate) fn numbered(number: i64) -> Self {
+        Self(Link::numbered(number))
+    }
 }
 
 /// The strings of one file. Duplicates do no harm: they are merged when the trace is assembled.

@@ -1,6 +1,5 @@
 //! Decides, op by op, what a selection keeps.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use regex::Regex;
@@ -102,10 +101,8 @@ impl<'a> Filter<'a> {
         };
         let windows = self.in_marker.as_ref().filter(unlinked).map(|in_marker| {
             let chosen = markers.rows().filter(|&marker| in_marker[marker]);
-            let mut spans: Vec<_> =
-                chosen.map(|marker| (markers.start[marker], markers.end[marker], marker)).collect();
-            spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-            OpenMarkers::new(spans)
+            let span = |marker: usize| (markers.start[marker], markers.end[marker], marker);
+            OpenMarkers::of_unsorted(chosen.map(span).collect())
         });
         let mut cursor = 0;
         move |op| match (&self.in_marker, &windows) {

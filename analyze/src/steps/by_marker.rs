@@ -1,7 +1,5 @@
 //! Gives each op to the phase marker that it was launched in or, failing any link, ran during.
 
-use std::cmp::Reverse;
-
 use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, OpenMarkers, Severity, Trace};
@@ -33,7 +31,7 @@ impl<'trace> MarkerAttribution<'trace> {
         }
         let open = spans_of_thread
             .into_iter()
-            .map(|(thread, spans)| (thread, OpenMarkers::new(sorted(spans))));
+            .map(|(thread, spans)| (thread, OpenMarkers::of_unsorted(spans)));
         this.open_on_thread = open.collect();
         this
     }
@@ -142,8 +140,9 @@ impl<'trace> MarkerAttribution<'trace> {
             let other_process = thread.pid.zip(gpu.pid).is_some_and(|(a, b)| a != b);
             gpu.sources.contains(&thread.source) && !other_process && !has_ops[list[place].owner]
         };
-        let mut spans =
-            sorted((0..list.len()).filter(is_candidate).map(|place| self.span(place)).collect());
+        let mut spans: Vec<_> =
+            (0..list.len()).filter(is_candidate).map(|place| self.span(place)).collect();
+        OpenMarkers::sort(&mut spans);
         // Ranks that share a file each mark the same step, at nearly the same time.
         spans.dedup_by(|(start, end, next), (_, first_end, first)| {
             let (next, first) = (&list[list[*next].owner], &list[list[*first].owner]);
@@ -203,9 +202,4 @@ impl<'trace> MarkerAttribution<'trace> {
         let marker = self.phase_markers.list[place].marker;
         (self.trace.markers.start[marker], self.trace.markers.end[marker], place)
     }
-}
-
-fn sorted(mut spans: Vec<Span>) -> Vec<Span> {
-    spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-    spans
 }

@@ -1,7 +1,5 @@
 //! Finds the steps that would distort the statistics: warm-up, and those that the trace cuts.
 
-use std::cmp::Reverse;
-
 use rtl_model::{Markers, OpenMarkers, Trace};
 
 use super::labels::{BUILT_IN_PHASES, DECODE, says_warmup};
@@ -37,9 +35,8 @@ impl WarmupMarkers {
                     spans.push((markers.start[marker], markers.end[marker], marker));
                 }
             }
-            spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
         }
-        Self { inside, open: OpenMarkers::new(spans) }
+        Self { inside, open: OpenMarkers::of_unsorted(spans) }
     }
 
     /// Whether a step lies under one. `op` stands for a step that has no marker to itself.

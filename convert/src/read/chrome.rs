@@ -24,8 +24,11 @@ use header::Header;
 use kineto::Kineto;
 use plain::Plain;
 
-pub(super) const FORMAT: Format =
-    Format { name: "PyTorch profiler and Chrome JSON", recognises, read: read_all };
+pub(super) const FORMAT: Format = Format {
+    name: "PyTorch profiler and Chrome JSON",
+    recognises,
+    read: |inputs| super::plain(read_all(inputs)),
+};
 
 /// All that rocprof leaves in `results.json` when it has traced nothing.
 const ROCPROF_STUB: &[u8] = br#",{"args":{"name":"#;

@@ -7,7 +7,8 @@ mod overlap;
 
 use std::path::Path;
 
-use rtl_model::{Health, OpKind, Part, Severity};
+use rayon::prelude::*;
+use rtl_model::{Health, OpKind, PackedPart, Severity};
 
 use super::rocprof;
 use overlap::Overlap;
@@ -20,12 +21,12 @@ const COARSE_NS: u64 = 1000;
 /// So many kernels do not have the same span and total time by chance.
 const TELLING_KERNELS: usize = 8;
 
-pub(super) fn pass_over(mut parts: Vec<Part>, health: &mut Health) -> Vec<Part> {
+pub(super) fn pass_over(mut parts: Vec<PackedPart>, health: &mut Health) -> Vec<PackedPart> {
     if parts.len() < 2 {
         return parts;
     }
     let overlap = Overlap::of(&parts);
-    let outlines: Vec<_> = parts.iter().map(Outline::of).collect();
+    let outlines: Vec<_> = parts.par_iter().map(Outline::of).collect();
     let mut order: Vec<_> = (0..parts.len()).rev().collect();
     order.sort_by_cached_key(|&part| richness(&parts[part]));
     let mut replacements = vec![None; parts.len()];
@@ -53,13 +54,13 @@ pub(super) fn pass_over(mut parts: Vec<Part>, health: &mut Health) -> Vec<Part> 
 }
 
 /// One of our own outputs.
-fn is_export(part: &Part) -> bool {
+fn is_export(part: &PackedPart) -> bool {
     let is_recording = |kind: &str| kind.starts_with("format") || kind == "spool";
     part.source.format.strip_prefix("rtl ").is_some_and(|kind| !is_recording(kind))
         || part.source.metadata.iter().any(|(tag, _)| tag == "rtl_export_version")
 }
 
-fn richness(part: &Part) -> impl Ord + use<> {
+fn richness(part: &PackedPart) -> impl Ord + use<> {
     let rank = RICHNESS.iter().position(|name| part.source.format.contains(name));
     (
         !is_export(part),
@@ -71,12 +72,12 @@ fn richness(part: &Part) -> impl Ord + use<> {
 }
 
 /// Files of one format under unrelated names are taken as they are given, with a warning.
-fn may_repeat(part: &Part, other: &Part) -> bool {
+fn may_repeat(part: &PackedPart, other: &PackedPart) -> bool {
     let is_rpd =
-        |part: &Part| part.source.own_tables.is_some() && part.source.format != "rtl spool";
+        |part: &PackedPart| part.source.own_tables.is_some() && part.source.format != "rtl spool";
     let same_format = part.source.format == other.source.format || is_rpd(part) && is_rpd(other);
     let (name, other_name) = (Name::of(&part.source.path), Name::of(&other.source.path));
-    let merged = rocprof::wrote(part) && op_count(part) != op_count(other);
+    let merged = rocprof::wrote(part) && part.op_count() != other.op_count();
     !same_format
         || is_export(part)
         || is_export(other)
@@ -105,16 +106,12 @@ fn is_archive(name: &std::ffi::OsStr) -> bool {
     name.contains(".tar") || name.ends_with(".tgz")
 }
 
-fn same_stem(part: &Part, other: &Part) -> bool {
+fn same_stem(part: &PackedPart, other: &PackedPart) -> bool {
     part.source.path.with_extension("") == other.source.path.with_extension("")
 }
 
-fn op_count(part: &Part) -> usize {
-    part.ops.iter().map(Vec::len).sum()
-}
-
-fn is_empty(part: &Part) -> bool {
-    op_count(part) == 0
+fn is_empty(part: &PackedPart) -> bool {
+    part.op_count() == 0
         && part.calls.iter().all(Vec::is_empty)
         && part.markers.iter().all(Vec::is_empty)
 }
@@ -130,11 +127,11 @@ struct Outline {
 }
 
 impl Outline {
-    fn of(part: &Part) -> Self {
+    fn of(part: &PackedPart) -> Self {
         let mut outline =
             Self { kernels: 0, start: i64::MAX, end: i64::MIN, total: 0, coarse: true };
         // Formats disagree on whether the runtime's own kernels are copies.
-        for op in part.ops.iter().flatten().filter(|op| op.kind == OpKind::Kernel) {
+        for op in part.all_ops().filter(|op| op.kind == OpKind::Kernel) {
             let duration = op.end.wrapping_sub(op.start);
             outline.kernels += 1;
             (outline.start, outline.end) = (outline.start.min(op.start), outline.end.max(op.end));
@@ -159,7 +156,7 @@ impl Outline {
 }
 
 fn warn_of_copies(
-    parts: &[Part],
+    parts: &[PackedPart],
     overlap: &Overlap,
     replacements: &[Option<usize>],
     health: &mut Health,
@@ -179,7 +176,7 @@ fn warn_of_copies(
     }
 }
 
-fn report(parts: &mut [Part], replacements: &[Option<usize>], health: &mut Health) {
+fn report(parts: &mut [PackedPart], replacements: &[Option<usize>], health: &mut Health) {
     let mut sentences = Vec::new();
     for (part, replacement) in replacements.iter().enumerate() {
         let Some(read) = std::iter::successors(*replacement, |&by| replacements[by]).last() else {

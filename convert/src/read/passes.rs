@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
-use rtl_model::{CounterRow, Link, OpRow, Part, Severity, TextId};
+use rtl_model::{CounterRow, Link, OpRow, PackedPart, Part, Severity, TextId};
 
 use super::rocprof;
 
@@ -52,8 +52,9 @@ fn is_pass_folder(folder: &Path) -> bool {
     number.is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
-pub(super) fn join(all: Vec<Part>) -> Vec<Part> {
-    let (mut parts, mut runs) = (Vec::<Part>::new(), Vec::<Joined>::new());
+/// rocprof's readers pack no ops.
+pub(super) fn join(all: Vec<PackedPart>) -> Vec<PackedPart> {
+    let (mut parts, mut runs) = (Vec::<PackedPart>::new(), Vec::<Joined>::new());
     for part in all {
         if part.counters.is_empty() || !rocprof::wrote(&part) {
             parts.push(part);
@@ -71,7 +72,7 @@ pub(super) fn join(all: Vec<Part>) -> Vec<Part> {
                 if let Some(((_, passes), (_, pass))) = run.folder.as_mut().zip(new.folder) {
                     passes.extend(pass);
                 }
-                add_and_say_so(&mut parts[run.part], part);
+                add_and_say_so(&mut parts[run.part], part.part);
             }
             None => {
                 runs.push(new);

@@ -18,7 +18,7 @@ pub(crate) mod vocabulary;
 
 use std::sync::Arc;
 
-use rtl_model::{Nesting, Part, Progress, Severity, Source};
+use rtl_model::{Nesting, PackedPart, Part, Progress, Severity, Source};
 
 use super::{Cause, Format, Input, each};
 use crate::sqlite::{self, Column, Database, Definition, FileTables, Table};
@@ -52,7 +52,7 @@ impl File<'_> {
     }
 }
 
-pub(super) fn read(input: &mut Input) -> Result<Part, Cause> {
+pub(super) fn read(input: &mut Input) -> Result<PackedPart, Cause> {
     let mut database = input.database.take().ok_or(Cause::Foreign)?;
     let mut read = read_tables(&database, input);
     if matches!(read, Err(Cause::Sqlite(sqlite::Error::Changed))) {
@@ -60,7 +60,7 @@ pub(super) fn read(input: &mut Input) -> Result<Part, Cause> {
         read = read_tables(&database, input);
     }
     let (mut part, conventions) = read?;
-    if database.is_cut() && part.ops.iter().all(Vec::is_empty) {
+    if database.is_cut() && part.op_count() == 0 {
         return Err(Cause::NothingLeft);
     }
     database.record_cut(&input.path, &mut part.health);
@@ -78,7 +78,7 @@ pub(super) fn read(input: &mut Input) -> Result<Part, Cause> {
     Ok(part)
 }
 
-fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions), Cause> {
+fn read_tables(database: &Database, input: &Input) -> Result<(PackedPart, Conventions), Cause> {
     let file = File { database, progress: &input.meter };
     let op_table = required(database, "rocpd_op", &["gpuId", "start", "end"])?;
     let string_table = required(database, "rocpd_string", &["string"])?;
@@ -107,13 +107,15 @@ fn read_tables(database: &Database, input: &Input) -> Result<(Part, Conventions)
     part.devices =
         additions::devices(file)?.unwrap_or_else(|| metadata.devices(&ops.gpus, api.only_pid));
     part.max_id = largest_id(database)?.max(ops.largest_id).max(strings.largest_id);
-    (part.ops, part.calls, part.markers) = (ops.into_rows(), api.calls, api.markers);
+    (part.calls, part.markers) = (api.calls, api.markers);
     tally.record(&mut part.health);
     metadata.record_cut_inputs(&mut part.health);
     part.source =
         Source { synthetic: metadata.is_synthetic(), ..input.source(metadata.dialect(database)) };
     let conventions = Conventions::of(&strings, &metadata);
     part.source.metadata = metadata.rows;
+    let mut part = PackedPart::from(part);
+    part.packed = ops.into_rows();
     Ok((part, conventions))
 }
 

@@ -1,12 +1,12 @@
 //! Keeps apart the runs that a profiler left in one folder, one after another.
 
-use rtl_model::{Health, Part, Severity};
+use rtl_model::{Health, PackedPart, Severity};
 
 use super::rocprof;
 
 /// Processes that were never active at the same time do not share a GPU's timeline, on which the
 /// time between the runs would count as idle.
-pub(super) fn keep_apart(parts: &mut [Part], health: &mut Health) {
+pub(super) fn keep_apart(parts: &mut [PackedPart], health: &mut Health) {
     let profiled = parts.iter_mut().filter(|part| rocprof::wrote(part));
     let mut spans: Vec<_> = profiled.filter_map(|part| Some((span(part)?, part))).collect();
     spans.sort_by_key(|(span, _)| *span);
@@ -31,8 +31,8 @@ pub(super) fn keep_apart(parts: &mut [Part], health: &mut Health) {
     }
 }
 
-fn span(part: &Part) -> Option<(i64, i64)> {
-    let ops = part.ops.iter().flatten().map(|op| (op.start, op.end));
+fn span(part: &PackedPart) -> Option<(i64, i64)> {
+    let ops = part.all_ops().map(|op| (op.start, op.end));
     let calls = part.calls.iter().flatten().map(|call| (call.start, call.end));
     let markers = part.markers.iter().flatten().map(|marker| (marker.start, marker.end));
     ops.chain(calls).chain(markers).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))

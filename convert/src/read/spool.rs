@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use rtl_model::{Health, Part, Silent};
+use rtl_model::{Health, PackedPart, Silent};
 
 use super::{Cause, Format, Input, each, rpd};
 use crate::Recording;
@@ -15,7 +15,7 @@ pub(super) const FORMAT: Format = Format {
     read: |inputs| each(inputs, read),
 };
 
-fn read(input: &mut Input) -> Result<Part, Cause> {
+fn read(input: &mut Input) -> Result<PackedPart, Cause> {
     let spools = [input.content()?.to_owned()];
     rtl_spool::Reader::open(&spools[0]).map_err(|error| Cause::Invalid(error.to_string()))?;
     let folder = Temporary::private_folder().map_err(Cause::Unpack)?;

@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rtl_model::{Health, Part, Severity, Source, ThreadTrace};
+use rtl_model::{Health, PackedPart, Part, Severity, Source, ThreadTrace};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -77,7 +77,7 @@ impl<'run> Folder<'run> {
     }
 }
 
-fn read(inputs: Vec<Input>) -> Vec<Result<Part, ReadError>> {
+fn read(inputs: Vec<Input>) -> Vec<Result<PackedPart, ReadError>> {
     let (mut folders, mut tables) = (BTreeMap::<PathBuf, Folder>::new(), Vec::new());
     for input in inputs {
         match role(&input) {
@@ -101,7 +101,7 @@ fn read(inputs: Vec<Input>) -> Vec<Result<Part, ReadError>> {
                 table.path.parent() == path.parent() && name_of(&table.path) == name
             };
             part.source.companions.extend(tables.extract_if(.., is_beside).map(|table| table.path));
-            part
+            part.into()
         });
         results.push(result.map_err(|cause| ReadError::new(&listing.path, cause)));
     }

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::btree::{Leaf, TABLE_LEAF, header_offset};
+use super::layouts::Layouts;
 use super::pages::{Pages, u16_at, u32_at};
 use super::record::{self, Field, PADDING, Row, varint};
 use super::{Error, Table};
@@ -66,9 +67,10 @@ pub(super) fn cell_pointers(number: u32, page: &[u8]) -> Option<&[[u8; 2]]> {
 struct Decoder<'scan> {
     pages: &'scan Pages,
     table: &'scan Table,
-    fields: Vec<Field>,
-    /// A record that had to be put together.
+    layouts: Layouts,
+    /// A record that had to be put together, and its fields.
     assembled: Vec<u8>,
+    fields: Vec<Field>,
     overflow_page: Vec<u8>,
     /// Each belongs to one row, so meeting one again means a cycle.
     overflow_seen: HashSet<u32>,
@@ -80,6 +82,7 @@ impl<'scan> Decoder<'scan> {
             pages,
             table,
             fields: vec![Field::default(); table.columns.len()],
+            layouts: Layouts::new(table.columns.len()),
             assembled: Vec::new(),
             overflow_page: Vec::new(),
             overflow_seen: HashSet::default(),
@@ -108,19 +111,18 @@ impl<'scan> Decoder<'scan> {
                 continue;
             };
             first_allowed = cell.rowid.saturating_add(1);
-            let in_place = cell.length <= longest_in_page
-                && cell.at + cell.length <= page.len()
-                && record::parse(&padded[cell.at..], cell.length, &mut self.fields)
-                    .is_some_and(|values| values >= self.fields.len());
-            let bytes = if in_place {
-                &padded[cell.at..]
+            let in_place = cell.length <= longest_in_page && cell.at + cell.length <= page.len();
+            let (bytes, fields) = if in_place
+                && let Some(fields) = self.layouts.of(&padded[cell.at..], cell.length)
+            {
+                (&padded[cell.at..], fields)
             } else if self.assemble(page, &cell)? {
-                &self.assembled
+                (&self.assembled[..], &self.fields[..])
             } else {
                 self.pages.damaged(leaf.page, "has a malformed row")?;
                 continue;
             };
-            visit(&Row { rowid: cell.rowid, bytes, fields: &self.fields });
+            visit(&Row { rowid: cell.rowid, bytes, fields });
         }
         Ok(())
     }

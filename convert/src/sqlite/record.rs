@@ -94,7 +94,38 @@ pub(super) fn varint(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
 pub(super) struct Field {
     serial: u32,
     offset: u32,
+    integer: Option<IntegerForm>,
 }
+
+impl Field {
+    #[inline(always)]
+    fn new(serial: u32, offset: u32) -> Self {
+        Self { serial, offset, integer: INTEGER_FORMS.get(serial as usize).copied().flatten() }
+    }
+}
+
+/// How to get an integer from the eight bytes at its place, with no branch on its width, which varies
+/// from row to row beyond prediction.
+#[derive(Clone, Copy)]
+struct IntegerForm {
+    shift: u8,
+    mask: i8,
+    is_one: bool,
+}
+
+/// By serial type.
+const INTEGER_FORMS: [Option<IntegerForm>; ONE as usize + 1] = {
+    let mut forms = [None; _];
+    let mut serial = 1;
+    while serial <= INT64 as usize {
+        forms[serial] =
+            Some(IntegerForm { shift: 64 - 8 * SIZES[serial], mask: -1, is_one: false });
+        serial += 1;
+    }
+    forms[ZERO as usize] = Some(IntegerForm { shift: 0, mask: 0, is_one: false });
+    forms[ONE as usize] = Some(IntegerForm { shift: 0, mask: 0, is_one: true });
+    forms
+};
 
 /// Locates the values of a record of `length` bytes at the start of `bytes`, as many as fit
 /// `fields`. Returns how many values it has, or `None` if it is malformed.
@@ -106,7 +137,7 @@ pub(super) fn parse(bytes: &[u8], length: usize, fields: &mut [Field]) -> Option
     {
         let (mut offset, mut high_bits) = (u32::from(header), header);
         for (field, &serial) in fields.iter_mut().zip(serials) {
-            *field = Field { serial: serial.into(), offset };
+            *field = Field::new(serial.into(), offset);
             offset += u32::from(SIZES[usize::from(serial & 0x7f)]);
             high_bits |= serial;
         }
@@ -126,7 +157,7 @@ fn parse_any(record: &[u8], fields: &mut [Field]) -> Option<usize> {
         let (serial, next) = varint(header, at)?;
         let serial = u32::try_from(serial).ok()?;
         if let Some(field) = fields.get_mut(count) {
-            *field = Field { serial, offset };
+            *field = Field::new(serial, offset);
         }
         offset = offset.checked_add(size(serial))?;
         (at, count) = (next, count + 1);
@@ -143,7 +174,7 @@ pub(super) fn append(value: Value, bytes: &mut Vec<u8>) -> Field {
     let offset = bytes.len() as u32;
     let mut put = |serial: u32, body: &[u8]| {
         bytes.extend_from_slice(body);
-        Field { serial, offset }
+        Field::new(serial, offset)
     };
     match value {
         Value::Null => put(NULL, &[]),
@@ -183,18 +214,11 @@ impl<'page> Row<'page> {
         }
     }
 
-    /// Does not branch on the width, which varies from row to row beyond prediction.
     #[inline(always)]
-    fn stored_integer(&self, Field { serial, offset }: Field) -> Option<i64> {
-        const SHIFTS: [u8; 10] = [0, 56, 48, 40, 32, 16, 0, 0, 0, 0];
-        const MASKS: [i64; 10] = [0, -1, -1, -1, -1, -1, -1, 0, 0, 0];
-        const INTEGERS: u32 = 0b11_0111_1110;
-        if serial > ONE || INTEGERS >> serial & 1 == 0 {
-            return None;
-        }
-        let (serial, offset) = (serial as usize, offset as usize);
+    fn stored_integer(&self, field: Field) -> Option<i64> {
+        let (IntegerForm { shift, mask, is_one }, offset) = (field.integer?, field.offset as usize);
         let loaded = i64::from_be_bytes(self.bytes.get(offset..offset + 8)?.try_into().ok()?);
-        Some(loaded >> SHIFTS[serial] & MASKS[serial] | i64::from(serial == ONE as usize))
+        Some(loaded >> shift & i64::from(mask) | i64::from(is_one))
     }
 
     #[inline(never)]

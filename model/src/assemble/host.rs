@@ -1,11 +1,16 @@
 //! Calls, markers and the threads that they ran on.
 
+use std::mem::take;
+
 use foldhash::HashMap;
 
 use super::nesting::{self, Nested};
 use super::{MAX_TIME, row_count};
 use crate::text::Dictionary;
-use crate::{Calls, Health, Link, Markers, Nesting, OpenMarkers, Part, Severity, Thread, known};
+use crate::{
+    CallRow, Calls, Health, Link, MarkerRow, Markers, Nesting, OpenMarkers, Part, Severity, Thread,
+    known,
+};
 
 pub(super) struct Host {
     pub(super) threads: Vec<Thread>,
@@ -25,13 +30,16 @@ impl Host {
     }
 }
 
-pub(super) fn assemble(parts: &[Part]) -> Host {
+/// Takes the calls and markers out of `parts`, so that their memory is free for the ops.
+pub(super) fn assemble(parts: &mut [Part]) -> Host {
+    let rows = |part: &mut Part| (take(&mut part.calls), take(&mut part.markers));
+    let (call_rows, marker_rows) = parts.iter_mut().map(rows).unzip();
     let ((mut calls, mut call_spans), (markers, marker_spans, open_markers)) =
-        rayon::join(|| calls(parts), || markers(parts));
+        rayon::join(|| calls(parts, call_rows), || markers(parts, marker_rows));
 
     // The two tables found their threads separately. The markers' numbers stand.
     let mut threads = marker_spans.threads;
-    let call_threads = std::mem::take(&mut call_spans.threads.list);
+    let call_threads = take(&mut call_spans.threads.list);
     let renumbered: Vec<u32> = call_threads.into_iter().map(|thread| threads.add(thread)).collect();
     calls.thread.iter_mut().for_each(|thread| *thread = renumbered[*thread as usize]);
 
@@ -52,16 +60,19 @@ pub(super) fn assemble(parts: &[Part]) -> Host {
     Host { threads: threads.list, calls, markers, open_markers, health }
 }
 
-fn calls(parts: &[Part]) -> (Calls, SpanTally) {
-    let rows = parts.iter().map(|part| row_count(&part.calls)).sum();
+/// The chunks of rows of each part.
+type Rows<Row> = Vec<Vec<Vec<Row>>>;
+
+fn calls(parts: &[Part], files: Rows<CallRow>) -> (Calls, SpanTally) {
+    let rows = files.iter().map(|chunks| row_count(chunks)).sum();
     let mut spans = Spans::with_capacity(rows);
     let [mut domains, mut names, mut args] = <[Dictionary; 3]>::default();
     let [mut domain_keys, mut name_keys, mut args_keys] =
         [(); 3].map(|()| Vec::with_capacity(rows));
-    for (source, part) in parts.iter().enumerate() {
+    for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
         let [mut domains, mut names, mut args] =
             [&mut domains, &mut names, &mut args].map(|dictionary| dictionary.encoder(&part.text));
-        for call in part.calls.iter().flatten() {
+        for call in chunks.into_iter().flatten() {
             let id = call.id + part.source.id_offset;
             spans.push(id, (source, call.pid, call.tid), call.start, call.end);
             domain_keys.push(domains.key(call.domain));
@@ -81,16 +92,16 @@ fn calls(parts: &[Part]) -> (Calls, SpanTally) {
     (calls, spans.tally)
 }
 
-fn markers(parts: &[Part]) -> (Markers, SpanTally, Vec<OpenMarkers>) {
-    let rows = parts.iter().map(|part| row_count(&part.markers)).sum();
+fn markers(parts: &[Part], files: Rows<MarkerRow>) -> (Markers, SpanTally, Vec<OpenMarkers>) {
+    let rows = files.iter().map(|chunks| row_count(chunks)).sum();
     let mut spans = Spans::with_capacity(rows);
     let mut names = Dictionary::default();
     let mut name_keys = Vec::with_capacity(rows);
     let mut parent = Vec::with_capacity(rows);
-    for (source, part) in parts.iter().enumerate() {
+    for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
         let mut names = names.encoder(&part.text);
         let rows_before = parent.len();
-        for marker in part.markers.iter().flatten() {
+        for marker in chunks.into_iter().flatten() {
             let id = marker.id + part.source.id_offset;
             spans.push(id, (source, marker.pid, marker.tid), marker.start, marker.end);
             name_keys.push(names.key(marker.name));

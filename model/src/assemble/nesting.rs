@@ -1,7 +1,5 @@
 //! Which marker lies within which.
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
 
 use crate::{Link, OpenMarkers};
@@ -19,7 +17,7 @@ pub(super) fn by_thread(threads: Vec<Vec<(i64, i64, usize)>>) -> Vec<Nested> {
 }
 
 fn nest(mut markers: Vec<(i64, i64, usize)>) -> Nested {
-    markers.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
+    OpenMarkers::sort(&mut markers);
     let mut around: Vec<(i64, usize)> = Vec::new();
     let parents = markers.iter().map(|&(start, end, row)| {
         while around.pop_if(|(outer_end, _)| *outer_end < end || *outer_end <= start).is_some() {}

@@ -13,8 +13,8 @@ fn the_open_marker_is_the_last_to_have_begun() {
                 (start, start + rng.i64(0..25), row)
             })
             .collect();
+        let (open, mut cursor) = (OpenMarkers::of_unsorted(ranges.clone()), 0);
         ranges.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-        let (open, mut cursor) = (OpenMarkers::new(ranges.clone()), 0);
         for time in (-2..90).chain((0..50).map(|_| rng.i64(-2..90))) {
             let expected = ranges.iter().rfind(|&&(start, end, _)| start <= time && time < end);
             assert_eq!(

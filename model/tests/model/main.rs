@@ -1,2 +1,3 @@
 mod assembly;
 mod lookups;
+mod packing;

@@ -2,9 +2,7 @@
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use rtl_model::Part;
-
-use super::op_count;
+use rtl_model::PackedPart;
 
 const SAMPLE: usize = 128;
 /// Small times are made up, and may agree by chance.
@@ -19,12 +17,12 @@ pub(super) struct Overlap {
 }
 
 impl Overlap {
-    pub(super) fn of(parts: &[Part]) -> Self {
+    pub(super) fn of(parts: &[PackedPart]) -> Self {
         let samples: Vec<_> = parts.par_iter().map(sample).collect();
         let mut holders: HashMap<Span, Vec<usize>> =
             samples.iter().flatten().map(|&span| (span, Vec::new())).collect();
-        let host_too = parts.iter().any(|part| op_count(part) == 0);
-        let held = |part: &Part| {
+        let host_too = parts.iter().any(|part| part.op_count() == 0);
+        let held = |part: &PackedPart| {
             let mut found: Vec<_> = ops(part).filter(|span| holders.contains_key(span)).collect();
             if host_too {
                 found.extend(host_events(part).filter(|span| holders.contains_key(span)));
@@ -54,24 +52,24 @@ impl Overlap {
     }
 }
 
-fn ops(part: &Part) -> impl Iterator<Item = Span> {
-    part.ops.iter().flatten().map(|op| (op.start, op.end))
+fn ops(part: &PackedPart) -> impl Iterator<Item = Span> {
+    part.all_ops().map(|op| (op.start, op.end))
 }
 
-fn host_events(part: &Part) -> impl Iterator<Item = Span> {
+fn host_events(part: &PackedPart) -> impl Iterator<Item = Span> {
     let calls = part.calls.iter().flatten().map(|call| (call.start, call.end));
     calls.chain(part.markers.iter().flatten().map(|marker| (marker.start, marker.end)))
 }
 
 /// Spread evenly, and with the last event, which a file that is cut lacks.
-fn sample(part: &Part) -> Vec<Span> {
-    let mut sample: Vec<_> = match op_count(part) {
+fn sample(part: &PackedPart) -> Vec<Span> {
+    let mut sample: Vec<_> = match part.op_count() {
         0 => {
             let step = host_events(part).count().div_ceil(SAMPLE).max(1);
             host_events(part).step_by(step).chain(host_events(part).last()).collect()
         }
         count => {
-            let last = part.ops.iter().flatten().next_back().map(|op| (op.start, op.end));
+            let last = part.all_ops().next_back().map(|op| (op.start, op.end));
             ops(part).step_by(count.div_ceil(SAMPLE)).chain(last).collect()
         }
     };

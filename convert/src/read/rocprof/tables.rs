@@ -20,7 +20,7 @@ use kinds::Kind;
 pub(in crate::read) const FORMAT: Format = Format {
     name: "CSV of rocprof and rocprof-compute",
     recognises: |input| Layout::find(&input.head, Kind::of).is_some(),
-    read,
+    read: |inputs| crate::read::plain(read(inputs)),
 };
 
 const ONLY_A_DESCRIPTION: &str =

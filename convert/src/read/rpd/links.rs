@@ -52,18 +52,20 @@ pub(super) fn connect(
     let links = file.scan(table, |_| Chunk::default(), visit)?;
 
     let mut rows = 0;
-    let sizes = ops.chunks.iter().map(|chunk| chunk.ops.len());
+    let sizes = ops.chunks.iter().map(|chunk| chunk.ops.count());
     let firsts: Vec<_> = sizes.map(|size| (rows, rows += size).0).collect();
     ops.chunks.par_iter_mut().zip(&firsts).for_each(|(chunk, &first)| {
-        for (op, call) in chunk.ops.iter_mut().zip(&calls[first..]) {
-            op.call = (call.load(Relaxed) as usize).checked_sub(1).into();
-        }
+        let link = |call: &AtomicU32| (call.load(Relaxed) as usize).checked_sub(1).into();
+        let links: Vec<_> = calls[first..][..chunk.ops.count()].iter().map(link).collect();
+        chunk.ops.set_calls(&links);
     });
     for links in links {
         tally.add(&links.tally);
         for (op, marker) in links.to_markers {
-            let chunk = firsts.partition_point(|&first| first <= op) - 1;
-            ops.chunks[chunk].ops[op - firsts[chunk]].marker = marker;
+            let place = firsts.partition_point(|&first| first <= op) - 1;
+            let chunk = &mut ops.chunks[place];
+            chunk.op_markers.resize(chunk.ops.count(), Link::NONE);
+            chunk.op_markers[op - firsts[place]] = marker;
         }
     }
     Ok(())

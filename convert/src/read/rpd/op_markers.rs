@@ -105,19 +105,23 @@ impl<'markers> Finder<'markers> {
 
     /// Returns how many ops name a marker that is not there.
     fn link(&self, chunk: &mut Chunk) -> u64 {
-        let (mut dangling, mut end) = (0, chunk.ops.len());
-        for &(first, id) in chunk.op_roctx_ids.iter().rev() {
-            let ops = &mut chunk.ops[first..end];
+        let mut links = std::mem::take(&mut chunk.op_markers);
+        links.resize(chunk.ops.count(), Link::NONE);
+        let ops = if self.shared.is_empty() { Vec::new() } else { chunk.ops.rows().collect() };
+        let (mut dangling, mut end) = (0, links.len());
+        for (first, id) in std::mem::take(&mut chunk.op_roctx_ids).into_iter().rev() {
+            let rows = first..end;
             end = first;
             if id == 0 {
                 continue;
             }
             match (self.shared.get(&id), self.index.find(id).shifted(self.rows_before)) {
-                (Some(rows), _) => ops.iter_mut().for_each(|op| op.marker = self.nearest(rows, op)),
-                (None, Link::NONE) => dangling += ops.len() as u64,
-                (None, marker) => ops.iter_mut().for_each(|op| op.marker = marker),
+                (Some(shared), _) => rows.for_each(|op| links[op] = self.nearest(shared, &ops[op])),
+                (None, Link::NONE) => dangling += rows.len() as u64,
+                (None, marker) => links[rows].fill(marker),
             }
         }
+        chunk.ops.set_markers(&links);
         dangling
     }
 

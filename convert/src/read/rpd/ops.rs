@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rtl_model::{Link, MarkerRow, OpKind, OpRow};
+use rtl_model::{Link, MarkerRow, OpKind, OpRow, PackedOps};
 
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
@@ -25,7 +25,9 @@ pub(super) struct Ops {
 
 #[derive(Default)]
 pub(super) struct Chunk {
-    pub(super) ops: Vec<OpRow>,
+    pub(super) ops: PackedOps,
+    /// The marker that each op is tied straight to. Empty if none is.
+    pub(super) op_markers: Vec<Link>,
     /// The `roctxId` of the ops, stored where it changes: that row, and the id from there on.
     pub(super) op_roctx_ids: Vec<(usize, i64)>,
     pub(super) markers: Vec<MarkerRow>,
@@ -43,7 +45,7 @@ pub(super) struct Chunk {
 }
 
 impl Ops {
-    pub(super) fn into_rows(self) -> Vec<Vec<OpRow>> {
+    pub(super) fn into_rows(self) -> Vec<PackedOps> {
         self.chunks.into_iter().map(|chunk| chunk.ops).collect()
     }
 }
@@ -83,11 +85,11 @@ pub(super) fn read(
         tid: table.column("tid"),
         strings,
     };
-    let start = |rows| Chunk { ops: Vec::with_capacity(rows), ..Chunk::default() };
+    let start = |_| Chunk::default();
     let visit = |chunk: &mut Chunk, row: &Row| reader.add(chunk, row);
     let mut chunks =
         file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
-            trim(&mut chunk.ops);
+            chunk.ops.finish();
             trim(&mut chunk.op_roctx_ids);
             trim(&mut chunk.markers);
         })?;
@@ -141,7 +143,7 @@ impl Reader<'_> {
         }
         if roctx_id != chunk.last_roctx_id {
             chunk.last_roctx_id = roctx_id;
-            chunk.op_roctx_ids.push((chunk.ops.len(), roctx_id));
+            chunk.op_roctx_ids.push((chunk.ops.count(), roctx_id));
         }
         let kind = match (op_type.as_op_type, name.as_op_name) {
             (OpKind::Kernel, by_name) | (OpKind::Copy, by_name @ OpKind::Fill) => by_name,

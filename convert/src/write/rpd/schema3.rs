@@ -1,8 +1,6 @@
 //! Writes the model as RPD schema 3. An op's id is its row plus one, and so is a call's; the markers
 //! follow the calls.
 
-use std::cmp::Reverse;
-
 use foldhash::HashMap;
 use rtl_model::{IdIndex, Launch, Launches, Link, OpKind, OpenMarkers, TextColumn, Trace, known};
 use rusqlite::{Connection, Result, params};
@@ -269,11 +267,7 @@ fn open_markers(trace: &Trace) -> Vec<OpenMarkers> {
             spans[thread as usize].push((markers.start[row], markers.end[row], row));
         }
     }
-    let open = spans.into_iter().map(|mut spans| {
-        spans.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-        OpenMarkers::new(spans)
-    });
-    open.collect()
+    spans.into_iter().map(OpenMarkers::of_unsorted).collect()
 }
 
 /// A reading holds until the next of its GPU and metric.

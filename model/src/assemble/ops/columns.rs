@@ -1,0 +1,185 @@
+//! Unpacks ops into the trace's columns, and sorts those.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::assemble::host::Host;
+use crate::packed::{Block, Narrow};
+use crate::text::Dictionary;
+use crate::{Gpu, Link, OpKind, Ops};
+
+const ROWS_PER_TASK: usize = 1 << 15;
+
+/// Turns one file's keys and links into the run's.
+pub(super) struct Translation {
+    /// By the number of the name in the file's pool.
+    pub(super) names: Vec<Link>,
+    pub(super) id_offset: i64,
+    pub(super) calls_before: usize,
+    pub(super) markers_before: usize,
+}
+
+/// Rows of a block that follow each other in the columns.
+#[derive(Clone, Copy)]
+pub(super) struct Piece<'a> {
+    pub(super) file: &'a Translation,
+    pub(super) block: &'a Block,
+    pub(super) rows: &'a [u16],
+}
+
+impl Piece<'_> {
+    #[inline]
+    fn unpack<T>(self, column: &Narrow, slots: &mut [T], convert: impl Fn(i64) -> T) {
+        column.gather(self.rows, slots, |slot, value| *slot = convert(value));
+    }
+
+    /// Memory that is never written to costs nothing, and many files have no links.
+    fn unpack_links(self, column: &Narrow, slots: &mut [Link], rows_before: usize) {
+        if !column.is_zero() {
+            self.unpack(column, slots, |link| Link::numbered(link).shifted(rows_before));
+        }
+    }
+}
+
+pub(super) struct Columns {
+    id: Vec<i64>,
+    start: Vec<i64>,
+    end: Vec<i64>,
+    queue: Vec<i64>,
+    kind: Vec<OpKind>,
+    name: Vec<Link>,
+    call: Vec<Link>,
+    marker: Vec<Link>,
+}
+
+impl Columns {
+    pub(super) fn of(pieces: &[Piece]) -> Self {
+        let rows = pieces.iter().map(|piece| piece.rows.len()).sum();
+        Self {
+            id: filled(vec![0; rows], pieces, |piece, slots| {
+                piece.unpack(&piece.block.id, slots, |id| id + piece.file.id_offset);
+            }),
+            start: filled(vec![0; rows], pieces, |piece, slots| {
+                piece.unpack(&piece.block.start, slots, |start| start);
+            }),
+            end: filled(vec![0; rows], pieces, |piece, slots| {
+                piece.unpack(&piece.block.start, slots, |start| start);
+                piece.block.duration.gather(piece.rows, slots, |end, duration| *end += duration);
+            }),
+            queue: filled(vec![0; rows], pieces, |piece, slots| {
+                piece.unpack(&piece.block.queue, slots, |queue| queue);
+            }),
+            kind: filled(vec![OpKind::default(); rows], pieces, |piece, slots| {
+                piece.unpack(&piece.block.kind, slots, |kind| OpKind::ALL[kind as usize]);
+            }),
+            name: filled(Link::none(rows), pieces, |piece, slots| {
+                piece.unpack(&piece.block.name, slots, |name| piece.file.names[name as usize]);
+            }),
+            marker: filled(Link::none(rows), pieces, |piece, slots| {
+                piece.unpack_links(&piece.block.marker, slots, piece.file.markers_before);
+            }),
+            call: filled(Link::none(rows), pieces, |piece, slots| {
+                piece.unpack_links(&piece.block.call, slots, piece.file.calls_before);
+            }),
+        }
+    }
+
+    /// Gives each op that has a call but no marker the one that was open when that call began.
+    pub(super) fn find_markers(&mut self, host: &Host) {
+        if host.calls.id.is_empty() || host.markers.id.is_empty() {
+            return;
+        }
+        let tasks = self.marker.par_chunks_mut(ROWS_PER_TASK);
+        tasks.zip(self.call.par_chunks(ROWS_PER_TASK)).for_each(|(markers, calls)| {
+            let mut cursor = 0;
+            for (marker, call) in markers.iter_mut().zip(calls) {
+                if let Some(call) = call.row().filter(|_| !marker.is_some()) {
+                    *marker = host.marker_around(call, &mut cursor);
+                }
+            }
+        });
+    }
+
+    /// Ops that start together keep the files' order.
+    pub(super) fn sort(&mut self, gpus: &[Gpu]) {
+        let of_gpu = |gpu: &Gpu| {
+            let stretches = disordered(&self.start[gpu.ops.clone()]).into_iter();
+            let first = gpu.ops.start;
+            stretches.flat_map(move |rows| (first + rows.start) as u32..(first + rows.end) as u32)
+        };
+        let places: Vec<Vec<u32>> = gpus.par_iter().map(|gpu| of_gpu(gpu).collect()).collect();
+        let mut sources = places.clone();
+        sources
+            .par_iter_mut()
+            .for_each(|rows| rows.par_sort_by_key(|&row| self.start[row as usize]));
+        let moves = (&places[..], &sources[..]);
+        let mut wide = [&mut self.id, &mut self.start, &mut self.end, &mut self.queue];
+        wide.par_iter_mut().for_each(|column| permute(column, moves));
+        let mut links = [&mut self.name, &mut self.call, &mut self.marker];
+        links.par_iter_mut().for_each(|column| permute(column, moves));
+        permute(&mut self.kind, moves);
+    }
+
+    pub(super) fn into_ops(self, names: Dictionary) -> Ops {
+        Ops {
+            id: self.id.into(),
+            start: self.start.into(),
+            end: self.end.into(),
+            queue: self.queue.into(),
+            kind: self.kind,
+            name: names.into_column(self.name),
+            call: self.call,
+            marker: self.marker,
+        }
+    }
+}
+
+fn filled<T: Send>(
+    mut column: Vec<T>,
+    pieces: &[Piece],
+    fill: impl Fn(Piece, &mut [T]) + Sync,
+) -> Vec<T> {
+    let mut rest = column.as_mut_slice();
+    let shares: Vec<_> =
+        pieces.iter().filter_map(|piece| rest.split_off_mut(..piece.rows.len())).collect();
+    shares.into_par_iter().zip(pieces).for_each(|(slots, &piece)| fill(piece, slots));
+    column
+}
+
+/// The stretches of `starts` outside which every value is already in its place. Tracers write
+/// nearly in order, so most rows need not move.
+fn disordered(starts: &[i64]) -> Vec<Range<usize>> {
+    // Each with the greatest start up to its end.
+    let mut stretches: Vec<(Range<usize>, i64)> = Vec::new();
+    let mut greatest = i64::MIN;
+    for (row, &start) in starts.iter().enumerate() {
+        if start >= greatest {
+            greatest = start;
+            continue;
+        }
+        let mut first = row;
+        loop {
+            match stretches.last() {
+                Some((before, most)) if before.end == first && *most > start => {
+                    first = before.start;
+                    stretches.pop();
+                }
+                Some((before, _)) if before.end == first => break,
+                _ if first > 0 && starts[first - 1] > start => first -= 1,
+                _ => break,
+            }
+        }
+        stretches.push((first..row + 1, greatest));
+    }
+    stretches.into_iter().map(|(rows, _)| rows).collect()
+}
+
+/// For each GPU, fills `places` with the values at `sources`.
+fn permute<T: Copy>(column: &mut [T], (places, sources): (&[Vec<u32>], &[Vec<u32>])) {
+    let mut values = Vec::new();
+    for (places, sources) in places.iter().zip(sources) {
+        values.extend(sources.iter().map(|&row| column[row as usize]));
+        places.iter().zip(values.drain(..)).for_each(|(&row, value)| column[row as usize] = value);
+    }
+}

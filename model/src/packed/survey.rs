@@ -1,0 +1,66 @@
+//! What assembly needs to know of a block of ops, found while its rows are in the processor's cache.
+
+use crate::assemble::MAX_TIME;
+use crate::{OpRow, TextId};
+
+const RECENT_NAMES: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) runs: Vec<Run>,
+    /// In order of appearance, with few repeats.
+    pub(crate) names: Vec<TextId>,
+    pub(crate) total_duration: i128,
+    pub(crate) reversed: u64,
+    pub(crate) out_of_range: u64,
+    pub(crate) has_zero_start: bool,
+}
+
+/// The usable rows of one GPU.
+pub(crate) struct Run {
+    pub(crate) gpu: i32,
+    pub(crate) rows: Vec<u16>,
+}
+
+impl Survey {
+    /// On the GPUs in `zero_is_missing`, an op that starts at zero is left out.
+    pub(crate) fn of(rows: &[OpRow], zero_is_missing: &[i32]) -> Self {
+        let mut survey = Self::default();
+        let mut recent_names = [u64::MAX; RECENT_NAMES];
+        let mut first = 0;
+        for of_gpu in rows.chunk_by(|op, next| op.gpu == next.gpu) {
+            let gpu = of_gpu[0].gpu;
+            let known = survey.runs.iter().position(|run| run.gpu == gpu);
+            let run = known.unwrap_or_else(|| {
+                survey.runs.push(Run { gpu, rows: Vec::new() });
+                survey.runs.len() - 1
+            });
+            let (mut usable, mut total) = (std::mem::take(&mut survey.runs[run].rows), 0);
+            for (op, row) in of_gpu.iter().zip(first..) {
+                survey.has_zero_start |= op.start == 0;
+                if op.end < op.start {
+                    survey.reversed += 1;
+                } else if op.start < -MAX_TIME
+                    || op.end > MAX_TIME
+                    || (op.start == 0 && zero_is_missing.contains(&gpu))
+                {
+                    survey.out_of_range += 1;
+                } else {
+                    total += i128::from(op.end - op.start);
+                    usable.push(row);
+                    let name = op.name.number() as u64;
+                    if std::mem::replace(&mut recent_names[name as usize % RECENT_NAMES], name)
+                        != name
+                    {
+                        survey.names.push(op.name);
+                    }
+                }
+            }
+            survey.runs[run].rows = usable;
+            survey.total_duration += total;
+            first += of_gpu.len() as u16;
+        }
+        survey.runs.retain(|run| !run.rows.is_empty());
+        survey
+    }
+}
