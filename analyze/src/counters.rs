@@ -112,6 +112,7 @@ fn share_of_top_clock(
 fn caveats(device: &Device, readings: &Readings<'_>, measured: &Measured) -> Vec<String> {
     const PLAUSIBLE_CLOCK: std::ops::Range<f64> = 0.33..1.5;
     let clock = share_of_top_clock(device, readings, measured);
+    let no_cycles = measured.value("cycles").or(readings.mean("GRBM_GUI_ACTIVE")) == Some(0.0);
     let general = [
         (
             device.arch.is_none(),
@@ -119,7 +120,11 @@ fn caveats(device: &Device, readings: &Readings<'_>, measured: &Measured) -> Vec
         ),
         (readings.total_ns.is_none(), "Durations are missing or rounded, so there are no rates."),
         (
-            clock.is_some_and(|share| !PLAUSIBLE_CLOCK.contains(&share)),
+            no_cycles,
+            "GRBM_GUI_ACTIVE is 0, though the kernel ran, so the metrics that divide by its cycles are missing. Collect it again.",
+        ),
+        (
+            !no_cycles && clock.is_some_and(|share| !PLAUSIBLE_CLOCK.contains(&share)),
             "The active cycles do not fit the duration at any usual clock, as happens with very short kernels. Percentages of cycles and rates per second may disagree.",
         ),
         (

@@ -15,6 +15,7 @@ pub use rows::{
 };
 
 use crate::Analysis;
+use crate::distribution::percent;
 
 /// The tables on the thread traces of a run, each in the order of [`Self::traces`].
 #[derive(Default)]
@@ -95,7 +96,7 @@ impl Att {
             latency_cycles: whole.latency,
             stall_cycles: whole.stall,
             idle_cycles: whole.idle,
-            stalled_percent: percent(whole.stall, Some(whole.latency)),
+            stalled_percent: whole.stall.and_then(|stall| percent(stall, whole.latency)),
             wave_files: recorded.waves.len() as i64,
             compute_units: (!occupancy.is_empty()).then_some(occupancy.len() as i64),
             mean_waves_per_cu: ratio(total(of_units(|unit| unit.wave_cycles)), busy),
@@ -194,7 +195,7 @@ fn instruction(trace: i64, row: &Instruction, whole: Cost) -> AttInstruction {
         stall_cycles: row.stall,
         idle_cycles: row.idle,
         cycles_per_hit: ratio(row.latency, row.hits),
-        latency_percent: percent(Some(row.latency), Some(whole.latency)),
+        latency_percent: percent(row.latency, whole.latency),
         source: row.source.clone(),
         source_file: place.map(|(file, _)| file.to_owned()),
         source_line: place.map(|(_, line)| line),
@@ -225,7 +226,7 @@ fn source_lines(trace: i64, recorded: &ThreadTrace, whole: Cost) -> Vec<AttSourc
             hits: cost.hits,
             latency_cycles: cost.latency,
             stall_cycles: cost.stall,
-            latency_percent: percent(Some(cost.latency), Some(whole.latency)),
+            latency_percent: percent(cost.latency, whole.latency),
         }
     };
     costs_by(recorded, source_place).into_iter().map(row).collect()
@@ -241,7 +242,7 @@ fn stalls(trace: i64, recorded: &ThreadTrace, whole: Cost) -> Vec<AttStall> {
         hits: cost.hits,
         latency_cycles: cost.latency,
         stall_cycles: cost.stall,
-        stall_percent: percent(cost.stall, whole.stall),
+        stall_percent: cost.stall.zip(whole.stall).and_then(|(part, whole)| percent(part, whole)),
     };
     costs.into_iter().map(row).collect()
 }
@@ -252,8 +253,4 @@ fn total(values: impl Iterator<Item = i64>) -> i64 {
 
 fn ratio(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-fn percent(part: Option<i64>, whole: Option<i64>) -> Option<f64> {
-    Some(ratio(part?, whole?)? * 100.0)
 }

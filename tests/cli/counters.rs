@@ -96,6 +96,15 @@ fn gemm(gpu: &'static str, cus: f64, xcds: f64) -> Workload {
 }
 
 #[test]
+fn a_kernel_with_no_active_cycles_says_why_its_metrics_are_missing() {
+    let caveats = |workload: Workload| workload.kernel()["caveats"].to_string();
+    assert!(
+        caveats(Workload::idle().with("GRBM_GUI_ACTIVE", 0.0)).contains("GRBM_GUI_ACTIVE is 0")
+    );
+    assert!(!caveats(Workload::idle()).contains("GRBM_GUI_ACTIVE"));
+}
+
+#[test]
 fn matrix_use_agrees_with_the_flop_rate_in_every_partition_mode() {
     let whole = gemm("MI300X,gfx942,304,8,SPX", 304.0, 8.0);
     assert_eq!((whole.kernel()["metrics"]["gflops"].as_f64().unwrap() / 460.0).round(), 1307.0);
