@@ -2,13 +2,19 @@
 
 import random
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 GPUS = 8
 LAYERS = 16
 STEPS_PER_PREFILL = 32
 PREFILL_SLOWDOWN = 12
+# Above 2**53, where a detour through a float shows.
+EPOCH_NS = 2**53 + 1
+# Python simulates about this many ops. SQLite repeats them, which is several times as quick.
+SIMULATED_OPS = 200_000
 
 # Name, queue, and typical duration in a decode step.
 LAYER = [
@@ -50,14 +56,14 @@ def marker(name: str, start: int, end: int, roctx_id: int) -> Row:
     return -1, 0, None, start, end, STRING_IDS[name], STRING_IDS["UserMarker"], roctx_id
 
 
-def rows(ops: int, seed: int) -> Iterator[Row]:
+def rows(ops: int, seed: int, gpus: Sequence[int] = range(GPUS)) -> Iterator[Row]:
     noise = random.Random(seed)
-    now, roctx_id = 2**53 + 1, 0
-    for step in range(ops // (GPUS * LAYERS * len(LAYER))):
+    now, roctx_id = EPOCH_NS, 0
+    for step in range(ops // (len(gpus) * LAYERS * len(LAYER))):
         phase = "decode" if step % STEPS_PER_PREFILL else "prefill"
         scale = PREFILL_SLOWDOWN if phase == "prefill" else 1
         step_end = now
-        for gpu in range(GPUS):
+        for gpu in gpus:
             roctx_id += 1
             step_id, host, device = roctx_id, now + gpu, now + 8000
             for layer in range(LAYERS):
@@ -76,12 +82,23 @@ def rows(ops: int, seed: int) -> Iterator[Row]:
 
 
 def write(path: Path, ops: int, seed: int) -> None:
-    draft = path.with_suffix(".part")
-    draft.unlink(missing_ok=True)
-    db = sqlite3.connect(draft)
-    db.executescript("PRAGMA journal_mode = OFF;" + SCHEMA)
-    db.executemany("INSERT INTO rocpd_string VALUES (?, ?)", enumerate(STRINGS, start=1))
-    db.executemany("INSERT INTO rocpd_op VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?)", rows(ops, seed))
-    db.commit()
-    db.close()
-    draft.rename(path)
+    copies = -(-ops // SIMULATED_OPS)
+    store(path, rows(ops // copies, seed), copies=copies)
+
+
+def store(path: Path, ops: Iterable[Row], texts: Iterable[str] = (), copies: int = 1) -> None:
+    """`texts` follow STRINGS. Each copy of `ops` follows the last, with slightly other durations."""
+    with closing(sqlite3.connect(path)) as db, db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + SCHEMA)
+        db.executemany("INSERT INTO rocpd_string VALUES (NULL, ?)", zip(chain(STRINGS, texts)))
+        db.executemany("INSERT INTO rocpd_op VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?)", ops)
+        extent = "SELECT max(end) - min(start) + 100000, max(roctxId), max(id) FROM rocpd_op"
+        period, markers, last = db.execute(extent).fetchone()
+        for copy in range(1, copies):
+            db.execute(f"""
+                INSERT INTO rocpd_op
+                SELECT NULL, gpuId, queueId, 0, completionSignal, start + {copy * period},
+                       end + {copy * period} - (gpuId >= 0) * (id * {copy} % 251),
+                       description_id, opType_id, roctxId + {copy * markers}
+                FROM rocpd_op WHERE id <= {last}
+            """)

@@ -83,8 +83,7 @@ def launch(number: int, start: int, length: int) -> str:
 def write(path: Path, size: int) -> None:
     """Stops at the end of the step that takes the file to `size` bytes."""
     lengths, number, now = random.Random(1), 0, 4_909_913_692_199_694
-    partial = path.with_suffix(".partial")
-    with partial.open("w") as out:
+    with path.open("w") as out:
         written = out.write(HEAD)
         while written < size:
             step = LAUNCHES_PER_STEP * 30_000
@@ -94,4 +93,3 @@ def write(path: Path, size: int) -> None:
                 events.append(launch(number, now - 30_000, lengths.randrange(15_000, 29_000)))
             written += out.write("".join(events))
         out.write(TAIL)
-    partial.rename(path)

@@ -1,159 +1,222 @@
 #!/usr/bin/env python3
 """Times rtl's commands in units of Y, the time that SQLite takes for a trace's `top` and `busy`.
 
+The suites are: commands (beside SQLite, DuckDB and the time to decode the pages alone), scaling (ten
+times the ops), shapes (unusual traces) and kineto (a PyTorch trace, beside Python's json.load).
+
 Exits with status 1 if a command misses its target. Run it on a quiet machine.
 """
 
 import argparse
 import os
-import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import inf
 from pathlib import Path
 
 import generate
 import kineto
+import shapes
+from measure import MB, Measurement, measure, warm
 
-ROOT = Path(__file__).resolve().parent.parent
-MB = 1e6
+BENCH = Path(__file__).resolve().parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCH.parent / "target"))
+SUITES = ["commands", "scaling", "shapes", "kineto"]
+
+TIMES_DUCKDB = 3
+SCALE, MAX_GROWTH, MAX_SCALED_MB = 10, 12, 3000
+# Anything quadratic takes far longer on a shape.
+MAX_SHAPE_Y = 1.5
+SHAPE_CASES = ["summary", "report", "diff", "pftrace"]
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    # TRACE stands for the input, OTHER for a second run, and OUT in a name for a scratch folder.
+    # TRACE stands for the input, and OUT in a name for a scratch folder.
     args: list[str]
-    max_y: float = float("inf")
-    max_memory_mb: float = float("inf")
-    max_output_mb: float = float("inf")
+    max_y: float = inf
+    max_memory_mb: float = inf
+    max_output_mb: float = inf
 
 
 BY_PHASE = "SELECT phase, short_name, sum(duration_ns) FROM ops GROUP BY 1, 2"
 CASES = [
-    Case("summary", ["summary", "TRACE"], max_y=0.10),
-    Case("report", ["report", "TRACE", "-o", "OUT/report.html"], max_y=0.5, max_output_mb=5),
+    Case("summary", ["summary", "TRACE"], max_y=0.06),
+    Case("report", ["report", "TRACE", "-o", "OUT/r.html"], 0.3, 500, max_output_mb=5),
+    Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
+    Case("diff", ["diff", "TRACE", "TRACE", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
     Case("pftrace", ["convert", "TRACE", "-o", "OUT/t.pftrace"], max_y=0.5, max_memory_mb=600),
     Case("json.gz", ["convert", "TRACE", "-o", "OUT/t.json.gz"], max_y=0.8, max_memory_mb=600),
     Case("otf2", ["convert", "TRACE", "-o", "OUT/trace.otf2"]),
     Case("rocprofv3", ["convert", "TRACE", "-o", "OUT/trace_results.json.gz"]),
     Case("rpd", ["convert", "TRACE", "-o", "OUT/trace.rpd"]),
     Case("parquet", ["convert", "TRACE", "--parquet", "-o", "OUT/tables"]),
-    Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
-    Case("diff", ["diff", "TRACE", "OTHER", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
 ]
+LIMIT = Case("decode only", ["decode-pages", "TRACE"])
 
 
-@dataclass(frozen=True)
-class Measurement:
-    seconds: float
-    memory_mb: float
-    output_mb: float
+class Bench:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args, self.all_met = args, True
+        self.rtl: Path = args.rtl or build()
+        self.cases = [case for case in CASES if case.name in args.what] or CASES
+        self.results: dict[str, Measurement] = {}
+
+    def generated(self, name: str, write: Callable[[Path], None]) -> Path:
+        path: Path = self.args.folder / name
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+                write(Path(drafts) / name)
+                (Path(drafts) / name).rename(path)
+        return path
+
+    def usual(self, ops: int) -> Path:
+        return self.generated(f"ops-{ops}.db", partial(generate.write, ops=ops, seed=1))
+
+    @cached_property
+    def trace(self) -> Path:
+        trace = self.args.trace or self.usual(self.args.ops)
+        warm(trace)
+        return trace
+
+    @cached_property
+    def sqlite(self) -> Measurement:
+        return self.peer(Path(sys.executable), "sqlite")
+
+    def peer(self, python: Path, name: str) -> Measurement:
+        command: list[str | Path] = [python, BENCH / "peers.py", name, self.trace]
+        return measure(command, self.args.runs, times_itself=True)
+
+    def run(self, case: Case, trace: Path, runs: int) -> Measurement:
+        return measure([self.rtl, *(trace if arg == "TRACE" else arg for arg in case.args)], runs)
+
+    def on_trace(self, case: Case) -> Measurement:
+        if case.name not in self.results:
+            self.results[case.name] = self.run(case, self.trace, self.args.runs)
+        return self.results[case.name]
+
+    def verdict(self, line: str, met: bool) -> None:
+        self.all_met &= met
+        print(f"{line}  {'' if met else 'MISSED'}".rstrip(), flush=True)
+
+    def heading(self, title: str, last: str = "") -> None:
+        columns = f"{'time':>10} {'ratio':>9} {'CPU':>9} {'memory':>9} {'output':>10} {last:>8}"
+        print(f"\n{title}\n{'':<16} {columns}".rstrip())
+
+    def row(self, case: Case, result: Measurement, last: str = "", met: bool = True) -> None:
+        ratio = result.seconds / self.sqlite.seconds
+        met &= ratio <= case.max_y and result.memory_mb <= case.max_memory_mb
+        times = f"{result.seconds:8.3f} s {ratio:7.3f} Y {result.cpu_seconds:7.2f} s"
+        sizes = f"{result.memory_mb:6.0f} MB {result.output_mb:7.1f} MB"
+        line = f"{case.name:<16} {times} {sizes} {last:>8}"
+        self.verdict(line, met and result.output_mb <= case.max_output_mb)
+
+    def commands(self) -> None:
+        duckdb = self.peer(duckdb_python(self.args.folder), "duckdb")
+        self.heading(f"{described(self.trace)}, {os.cpu_count()} cores", "target")
+        self.row(Case("SQLite", []), self.sqlite)
+        self.row(Case("DuckDB", []), duckdb)
+        for case in [LIMIT, *self.cases]:
+            self.row(case, self.on_trace(case), "" if case.max_y == inf else f"{case.max_y:.2f} Y")
+        if summary := self.results.get("summary"):
+            times = duckdb.seconds / summary.seconds
+            self.verdict(
+                f"summary is {times:.1f} times as fast as DuckDB's kernel table, and takes "
+                f"{summary.seconds / self.on_trace(LIMIT).seconds:.1f} times as long as decoding",
+                times >= TIMES_DUCKDB,
+            )
+
+    def scaling(self) -> None:
+        usual = {case.name: self.on_trace(case) for case in self.cases}
+        large = self.args.large_trace or self.usual(SCALE * self.args.ops)
+        warm(large)
+        self.heading(f"{described(large)}: within {MAX_GROWTH} times, {MAX_SCALED_MB} MB", "growth")
+        for case in self.cases:
+            # One run of a long command says as much as several of a short one.
+            result = self.run(case, large, self.args.runs if usual[case.name].seconds < 0.5 else 1)
+            growth = result.seconds / usual[case.name].seconds
+            limits = replace(case, max_y=inf, max_memory_mb=MAX_SCALED_MB)
+            self.row(limits, result, f"{growth:.1f}x", growth <= MAX_GROWTH)
+
+    def shapes(self) -> None:
+        for shape in shapes.ALL:
+            trace = self.generated(f"shape-{shape.__name__}", shape)
+            warm(trace)
+            self.heading(f"{shape.__doc__} {described(trace)}")
+            usual = SHAPE_CASES + (["rpd"] if shape is shapes.ranks else [])
+            for case in self.cases:
+                if case.name in (usual if self.cases == CASES else self.args.what):
+                    max_y = MAX_SHAPE_Y if case.name in SHAPE_CASES else inf
+                    limits = replace(case, max_y=max_y, max_memory_mb=inf)
+                    self.row(limits, self.run(case, trace, runs=1))
+
+    def kineto(self) -> None:
+        """A summary must take a fifth of `json.load`'s time, in half the file's size."""
+        size = int(self.args.kineto_mb * MB)
+        path = self.generated(f"kineto-{size}.json", partial(kineto.write, size=size))
+        warm(path)
+        # Leaving at once spares Python the time that it takes to free what it loaded.
+        load = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+        ours = measure([self.rtl, "summary", path], self.args.runs)
+        python = measure([sys.executable, "-c", load, path], runs=1)
+        self.verdict(
+            f"\n{described(path)}: summary in {ours.seconds:.2f} s and {ours.memory_mb:.0f} MB, "
+            f"{python.seconds / ours.seconds:.1f} times as fast as json.load "
+            f"({python.seconds:.1f} s, {python.memory_mb:.0f} MB)",
+            ours.seconds * 5 <= python.seconds and ours.memory_mb * MB < size / 2,
+        )
 
 
-def yardstick(trace: Path) -> float:
-    with closing(sqlite3.connect(f"{trace.resolve().as_uri()}?immutable=1", uri=True)) as db:
-        start = time.perf_counter()
-        db.execute("SELECT * FROM top").fetchall()
-        db.execute("SELECT * FROM busy").fetchall()
-        return time.perf_counter() - start
+def described(path: Path) -> str:
+    size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+    return f"{path.name}, {size / MB:.0f} MB"
 
 
-def measure(command: list[str]) -> Measurement:
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [arg.replace("OUT/", f"{scratch}/") for arg in command]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"failed: {' '.join(command)}")
-        output = sum(file.stat().st_size for file in Path(scratch).rglob("*") if file.is_file())
-    return Measurement(seconds, usage.ru_maxrss * 1024 / MB, output / MB)
-
-
-def report(case: Case, runs: list[Measurement], y: float) -> bool:
-    seconds = statistics.median(run.seconds for run in runs)
-    memory, output = max(run.memory_mb for run in runs), runs[0].output_mb
-    met = seconds / y <= case.max_y and memory <= case.max_memory_mb
-    met = met and output <= case.max_output_mb
-    target = "" if case.max_y == float("inf") else f"{case.max_y:.2f} Y"
-    figures = f"{seconds:8.3f} s {seconds / y:7.3f} Y {memory:6.0f} MB {output:7.1f} MB"
-    print(f"{case.name:<10} {figures} {target:>8}  {'' if met else 'MISSED'}".rstrip())
-    return met
-
-
-def generated(ops: int, seed: int) -> Path:
-    path = ROOT / "target" / "bench" / f"trace-{ops}-{seed}.db"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        generate.write(path, ops, seed)
-    return path
-
-
-def against_json_load(rtl: Path, size: int, runs: int) -> bool:
-    """A summary of a PyTorch trace must take a fifth of `json.load`'s time, in half the file's size."""
-    path = ROOT / "target" / "bench" / f"kineto-{size}.json"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        kineto.write(path, size)
-    # Leaving at once spares Python the time that it takes to free what it loaded.
-    load = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
-    ours = [measure([str(rtl), "summary", str(path)]) for _ in range(runs)]
-    python = measure([sys.executable, "-c", load, str(path)])
-    seconds, file_mb = statistics.median(run.seconds for run in ours), path.stat().st_size / MB
-    memory = max(run.memory_mb for run in ours)
-    met = seconds * 5 <= python.seconds and memory < file_mb / 2
-    print(
-        f"kineto: {file_mb:.0f} MB in {seconds:.2f} s and {memory:.0f} MB, "
-        f"{python.seconds / seconds:.1f} times as fast as json.load "
-        f"({python.seconds:.1f} s, {python.memory_mb:.0f} MB){'' if met else '  MISSED'}"
-    )
-    return met
+def duckdb_python(folder: Path) -> Path:
+    wanted, venv = BENCH / "requirements.txt", folder / "venv"
+    installed = venv / wanted.name
+    if not installed.exists() or installed.read_text() != wanted.read_text():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "--quiet", "-r", wanted], check=True)
+        installed.write_text(wanted.read_text())
+    return venv / "bin/python"
 
 
 def build() -> Path:
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    return Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "rtl"
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=BENCH.parent, check=True)
+    return TARGET / "release" / "rtl"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="the cases to run (default: all)")
+    parser.add_argument("what", nargs="*", help="suites, and cases such as summary (default: all)")
     parser.add_argument("--trace", type=Path, help="a rocm-trace-lite file (default: generated)")
+    parser.add_argument("--large-trace", type=Path, help="the same with ten times the ops")
     parser.add_argument("--ops", type=int, default=2_000_000, help="size of the generated trace")
     parser.add_argument("--kineto-mb", type=int, default=1000, help="size of the PyTorch trace")
     parser.add_argument("--runs", type=int, default=5, help="the median of this many counts")
     parser.add_argument("--rtl", type=Path, help="the binary (default: a new release build)")
-    args = parser.parse_args()
-    if unknown := set(args.cases) - {case.name for case in CASES} - {"kineto"}:
-        parser.error(f"no such case: {', '.join(sorted(unknown))}")
-
-    rtl, all_met = args.rtl or build(), True
-    if not args.cases or "kineto" in args.cases:
-        all_met = against_json_load(rtl, int(args.kineto_mb * MB), args.runs)
-    if args.cases == ["kineto"]:
-        return 0 if all_met else 1
-
-    trace = args.trace or generated(args.ops, seed=1)
-    y = statistics.median(yardstick(trace) for _ in range(args.runs))
-    print(
-        f"{trace.name}: {trace.stat().st_size / MB:.0f} MB, {os.cpu_count()} cores, Y = {y:.2f} s"
+    parser.add_argument(
+        "--folder", type=Path, default=TARGET / "bench", help="keeps generated traces and DuckDB"
     )
-    print(f"{'':<10} {'time':>10} {'ratio':>9} {'memory':>9} {'output':>10} {'target':>8}")
-    for case in CASES:
-        if not args.cases or case.name in args.cases:
-            inputs = {"TRACE": trace}
-            if "OTHER" in case.args:
-                inputs["OTHER"] = args.trace or generated(args.ops, seed=2)
-            command = [str(rtl), *(str(inputs.get(arg, arg)) for arg in case.args)]
-            all_met &= report(case, [measure(command) for _ in range(args.runs)], y)
-    return 0 if all_met else 1
+    args = parser.parse_args()
+    if unknown := set(args.what) - {case.name for case in CASES} - set(SUITES):
+        parser.error(f"no such suite or case: {', '.join(sorted(unknown))}")
+    suites = [suite for suite in SUITES if suite in args.what]
+    suites = suites or (["commands"] if args.what else SUITES)
+    if "scaling" in suites and bool(args.trace) != bool(args.large_trace):
+        parser.error("scaling needs both --trace and --large-trace, or neither")
+
+    bench = Bench(args)
+    for suite in suites:
+        getattr(bench, suite)()
+    return 0 if bench.all_met else 1
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 mod att;
 mod convert;
 mod counters;
+mod decode_pages;
 mod demo;
 mod diagnosis;
 mod diff;
@@ -53,6 +54,9 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     /// Write a synthetic trace and its report, to try rtl with no GPU
     Demo(demo::Args),
+    /// Decode a SQLite file and keep nothing: the limit that the benchmark compares with
+    #[command(hide = true)]
+    DecodePages(decode_pages::Args),
 }
 
 impl Command {
@@ -73,6 +77,7 @@ impl Command {
             Self::Recover(args) => recover::run(&args),
             Self::Doctor(args) => doctor::run(&args),
             Self::Demo(args) => demo::run(&args),
+            Self::DecodePages(args) => decode_pages::run(&args),
         }
     }
 }
