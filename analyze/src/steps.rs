@@ -69,7 +69,7 @@ table! {
 
 impl Step {
     /// What the step cost: its period less any wait for requests. `None` if it is excluded or last.
-    pub(crate) fn cost_ns(&self) -> Option<i64> {
+    pub fn cost_ns(&self) -> Option<i64> {
         Some(self.period_ns? - self.wait_ns?).filter(|_| self.excluded.is_none())
     }
 }

@@ -15,6 +15,7 @@ mod own_tables;
 mod packed;
 mod part;
 mod progress;
+mod redaction;
 mod subset;
 mod text;
 mod thread_trace;

@@ -101,15 +101,19 @@ impl Args {
 fn show(args: &Args, diff: &Diff, runs: &[Result<Analysis, String>; 2]) -> Result<()> {
     let paths = [args.a.as_path(), args.b.as_path()];
     let document = document::of(diff, paths, args.limit);
+    let page = || match runs {
+        [Ok(a), Ok(b)] => rtl_web::diff_with_steps(diff, paths, [a, b]),
+        _ => rtl_web::diff(diff, paths),
+    };
     let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("diff.html"))) else {
         return Ok(document.print(args.format)?);
     };
     if is_stdout(path) {
-        return Ok(io::stdout().write_all(rtl_web::diff(diff, paths).as_bytes())?);
+        return Ok(io::stdout().write_all(page().as_bytes())?);
     }
     let inputs = runs.iter().flatten().flat_map(input::source_paths).chain(paths);
     let saved = Output::create(path, inputs).and_then(|output| {
-        let written = save(diff, paths, &document, path, &mut output.file());
+        let written = save(page, &document, path, &mut output.file());
         written.map_err(|cause| output.failure(cause))?;
         output.finish()
     });
@@ -126,8 +130,7 @@ fn show(args: &Args, diff: &Diff, runs: &[Result<Analysis, String>; 2]) -> Resul
 }
 
 fn save(
-    diff: &Diff,
-    paths: [&Path; 2],
+    page: impl FnOnce() -> String,
     document: &Document,
     path: &Path,
     out: &mut dyn Write,
@@ -137,6 +140,6 @@ fn save(
         Some("json") => document.write(out, Format::Json),
         Some("md" | "markdown") => document.write(out, Format::Markdown),
         Some("csv") => document.write(out, Format::Csv),
-        _ => out.write_all(rtl_web::diff(diff, paths).as_bytes()).and_then(|()| out.flush()),
+        _ => out.write_all(page().as_bytes()).and_then(|()| out.flush()),
     }
 }

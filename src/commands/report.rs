@@ -17,21 +17,29 @@ pub(crate) struct Args {
     /// Open the report in a browser (BROWSER, or the desktop's own)
     #[arg(long)]
     open: bool,
+    /// Leave out host names, paths, command lines and call arguments; the default name is then redacted.html
+    #[arg(long)]
+    redact: bool,
     #[command(flatten)]
     input: Input,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let analysis = args.input.load()?;
-    let path =
-        args.output.clone().unwrap_or_else(|| naming::default_name(&args.input.traces, ".html"));
+    let redacted = args.redact.then(|| analysis.redacted());
+    let shown = redacted.as_ref().unwrap_or(&analysis);
+    let path = match &args.output {
+        Some(path) => path.clone(),
+        None if args.redact => "redacted.html".into(),
+        None => naming::default_name(&args.input.traces, ".html"),
+    };
     if naming::is_stdout(&path) {
-        return Ok(io::stdout().write_all(render(&analysis)?.as_bytes())?);
+        return Ok(io::stdout().write_all(render(shown)?.as_bytes())?);
     }
     // Those that could not be read are inputs too.
     let inputs =
         input::source_paths(&analysis).chain(args.input.traces.iter().map(PathBuf::as_path));
-    write(&analysis, Output::create(&path, inputs)?)?;
+    write(shown, Output::create(&path, inputs)?)?;
     if args.open {
         browser::open_file(&path);
     }

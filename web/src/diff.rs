@@ -1,5 +1,6 @@
 //! The page on two runs.
 
+mod steps;
 mod tables;
 mod waterfall;
 
@@ -7,7 +8,7 @@ use std::path::Path;
 
 use askama::Template;
 use rtl_analyze::units::{self, signed_duration, signed_percent};
-use rtl_analyze::{Diff, DiffSummary};
+use rtl_analyze::{Analysis, Diff, DiffSummary};
 
 use crate::file_names::{file_names, without_directories};
 use crate::page::{Page, Section};
@@ -33,6 +34,15 @@ struct Summary {
 
 /// The comparison of the runs at `paths`, as one HTML document that needs no other file and no network.
 pub fn diff(diff: &Diff, paths: [&Path; 2]) -> String {
+    page(diff, paths, None).render()
+}
+
+/// As [`diff`], with a typical step of each of the `runs` that were compared, one above the other.
+pub fn diff_with_steps(diff: &Diff, paths: [&Path; 2], runs: [&Analysis; 2]) -> String {
+    page(diff, paths, Some(runs)).render()
+}
+
+pub(crate) fn page(diff: &Diff, paths: [&Path; 2], analyses: Option<[&Analysis; 2]>) -> Page {
     let names = file_names(&paths);
     let for_sharing = |text: &str| {
         let named = paths.iter().zip(&names).filter(|(path, _)| path.iter().count() > 1);
@@ -59,12 +69,16 @@ pub fn diff(diff: &Diff, paths: [&Path; 2]) -> String {
         diff.categories.iter().map(|row| &*row.category),
         diff.mix.iter().map(|row| &*row.phase),
     );
-    let page = Page {
+    let steps = analyses.and_then(|runs| steps::section(diff, runs, &palette));
+    Page {
         title: format!("{} against {}", label(&names[1]), label(&names[0])),
         synthetic: diff.runs.iter().any(|run| run.synthetic == Some(true)),
-        sections: [summary].into_iter().chain(tables::sections(diff, &palette)).collect(),
-    };
-    page.render()
+        sections: [summary]
+            .into_iter()
+            .chain(steps)
+            .chain(tables::sections(diff, &palette))
+            .collect(),
+    }
 }
 
 /// Of a verdict, a kernel's status or a gate.

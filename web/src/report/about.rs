@@ -8,6 +8,7 @@ use crate::table::{Cell, Table};
 #[derive(Template)]
 #[template(path = "report/about.html")]
 struct About<'a> {
+    redacted: bool,
     files: Table<'a, SourceRow>,
     gpus: Option<Table<'a, GpuRow>>,
     metadata: Option<Table<'a, MetadataRow>>,
@@ -34,6 +35,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         .column("Value", |row| Cell::prose(&run.for_sharing(&row.value)))
         .column("File", |row| file(row.source));
     let about = About {
+        redacted: analysis.is_redacted(),
         files,
         gpus: run.has_ops().then_some(gpus),
         metadata: (!analysis.metadata().is_empty()).then_some(metadata),

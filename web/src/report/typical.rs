@@ -1,26 +1,32 @@
 //! A typical step of each phase, and the steps that were slower.
 
 use askama::Template;
-use rtl_analyze::{SlowStep, TypicalOp, units};
+use rtl_analyze::{SlowStep, Step, TypicalOp, units};
 
 use super::{Built, Run};
 use crate::page::Section;
+use crate::step_timeline::{Scene, Shown, StepTimeline};
 use crate::table::{Cell, Table};
 use crate::text::{capitalised, label};
 
 const MAX_PHASES: usize = 4;
 const SLOW_STEPS: usize = 10;
+/// Of the timeline of each typical step, and of all the slowest together.
+const TYPICAL_BLOCKS: usize = 3_000;
+const SLOW_BLOCKS: usize = 24_000;
 
 #[derive(Template)]
 #[template(path = "report/typical.html")]
 struct Steps<'a> {
     cards: Vec<Card>,
     slowest: Option<Table<'a, SlowStep>>,
+    slow_timeline: Option<StepTimeline>,
 }
 
 struct Card {
     phase: String,
     about: String,
+    timeline: Option<StepTimeline>,
     table: String,
 }
 
@@ -31,12 +37,40 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         return Ok(None);
     }
     let slow = run.analysis.slow_steps();
-    let slowest = (!slow.is_empty()).then(|| slowest(run, &slow[..slow.len().min(SLOW_STEPS)]));
-    Ok(Some(Section::new("steps", "Steps", &Steps { cards, slowest })))
+    let slow = &slow[..slow.len().min(SLOW_STEPS)];
+    let slowest = (!slow.is_empty()).then(|| slowest(run, slow));
+    let steps = Steps { cards, slowest, slow_timeline: slow_timeline(run, slow) };
+    Ok(Some(StepTimeline::equip(Section::new("steps", "Steps", &steps))))
+}
+
+fn step<'a>(run: &Run<'a>, id: i64) -> Option<&'a Step> {
+    run.analysis.steps().iter().find(|step| step.id == id)
+}
+
+fn shown<'a>(run: &Run<'a>, title: &str, id: i64) -> Option<Shown<'a>> {
+    Some(Shown { title: title.to_owned(), analysis: run.analysis, step: step(run, id)? })
+}
+
+fn slow_timeline(run: &Run<'_>, slow: &[SlowStep]) -> Option<StepTimeline> {
+    let scene = |slow: &SlowStep| {
+        let excess = units::signed_duration(slow.excess_ns as f64);
+        Some(Scene {
+            label: format!("Step {}, {}: {excess}", slow.number, label(&slow.phase)),
+            steps: vec![
+                shown(run, "Typical", slow.typical_step_id)?,
+                shown(run, "Slow", slow.step_id)?,
+            ],
+        })
+    };
+    let title = "Timeline of a slow step, under a typical one".to_owned();
+    StepTimeline::new(title, slow.iter().filter_map(scene).collect(), &run.palette, SLOW_BLOCKS)
 }
 
 fn card(run: &Run<'_>, rows: &[TypicalOp]) -> Option<Card> {
-    let step = run.analysis.steps().iter().find(|step| step.id == rows[0].step_id)?;
+    let typical = shown(run, "Typical", rows[0].step_id)?;
+    let step = typical.step;
+    let title = format!("Timeline of a typical {} step", label(&step.phase));
+    let scenes = vec![Scene { label: title.clone(), steps: vec![typical] }];
     let colour = |row: &TypicalOp| run.palette.category(&row.category);
     let table = Table::new("kernel of the step", rows)
         .column("#", |row| Cell::count(row.position))
@@ -57,6 +91,7 @@ fn card(run: &Run<'_>, rows: &[TypicalOp]) -> Option<Card> {
             units::counted(step.ops, "op"),
             units::duration(step.duration_ns as f64),
         ),
+        timeline: StepTimeline::new(title, scenes, &run.palette, TYPICAL_BLOCKS),
         table: table.to_string(),
     })
 }

@@ -1,0 +1,75 @@
+//! A typical step of each run, one above the other.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use askama::Template;
+use rtl_analyze::{Analysis, Diff, Step, units};
+
+use crate::page::Section;
+use crate::palette::Palette;
+use crate::step_timeline::{Scene, Shown, StepTimeline, time_ns};
+use crate::text::{capitalised, label};
+
+const MAX_PHASES: usize = 4;
+const MAX_BLOCKS: usize = 24_000;
+
+/// The steps of one phase, by batch and tokens.
+type BySize<'a> = BTreeMap<(Option<i64>, Option<i64>), Vec<&'a Step>>;
+
+#[derive(Template)]
+#[template(path = "diff/steps.html")]
+struct Steps {
+    timeline: Option<StepTimeline>,
+}
+
+pub(super) fn section(diff: &Diff, runs: [&Analysis; 2], palette: &Palette) -> Option<Section> {
+    // With no verdict, a picture would invite one.
+    diff.summary.basis?;
+    let mut phases: Vec<_> = diff.phases.iter().collect();
+    phases.sort_by(|a, b| {
+        b.weight_percent.unwrap_or(0.0).total_cmp(&a.weight_percent.unwrap_or(0.0))
+    });
+    let scenes = phases.into_iter().filter_map(|row| scene(runs, &row.phase)).take(MAX_PHASES);
+    let title = "Timeline of a typical step of A, over one of B".to_owned();
+    let timeline = StepTimeline::new(title, scenes.collect(), palette, MAX_BLOCKS);
+    Some(StepTimeline::equip(Section::new("steps", "Steps", &Steps { timeline })))
+}
+
+fn scene<'a>(runs: [&'a Analysis; 2], phase: &str) -> Option<Scene<'a>> {
+    let [a, b] = runs.map(|run| by_size(run, phase));
+    let shared = a.iter().filter_map(|(size, steps)| Some([steps, b.get(size)?]));
+    let like = shared.max_by_key(|[a, b]| a.len().min(b.len()));
+    let [a, b] = match like {
+        Some(like) => like.map(|steps| median(steps.clone())),
+        None => [&a, &b].map(|sizes| median(sizes.values().flatten().copied().collect())),
+    };
+    let steps = [a?, b?];
+    let change = units::signed_duration((time_ns(steps[1]) - time_ns(steps[0])) as f64);
+    let shown = ["A", "B"].into_iter().zip(runs).zip(steps).map(|((run, analysis), step)| Shown {
+        title: format!("{run}, {}", label(phase)),
+        analysis,
+        step,
+    });
+    let sizes = if like.is_some() { "" } else { ", of unlike sizes" };
+    let label = format!("{}: {change}{sizes}", capitalised(&label(phase)));
+    Some(Scene { label, steps: shown.collect() })
+}
+
+/// Those that count, on the first GPU that has any.
+fn by_size<'a>(run: &'a Analysis, phase: &str) -> BySize<'a> {
+    let counted = || run.steps().iter().filter(|it| it.phase == phase && it.excluded.is_none());
+    let gpu = counted().next().map(|step| step.gpu);
+    let mut sizes = BySize::new();
+    for step in counted().take_while(|step| Some(step.gpu) == gpu) {
+        sizes.entry((step.batch, step.tokens)).or_default().push(step);
+    }
+    sizes
+}
+
+/// The last step of a run is passed over if it can be, as nothing says how long it took in all.
+fn median(mut steps: Vec<&Step>) -> Option<&Step> {
+    steps.sort_by_key(|step| (Reverse(step.cost_ns().is_some()), time_ns(step)));
+    let timed = steps.iter().filter(|step| step.cost_ns().is_some()).count();
+    steps.get(timed.saturating_sub(1) / 2).copied()
+}
