@@ -1,11 +1,12 @@
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::thread;
 
 use anyhow::Result;
-use rtl_web::Server;
+use rtl_web::{Server, Workbench};
 
-use super::report;
-use crate::browser;
 use crate::input::Input;
+use crate::{browser, messages};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,11 +23,13 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     // First, so that nobody waits for a large trace to learn that the port is taken.
     let server = Server::bind(args.port)?;
-    let page = report::render(&args.input.load()?)?;
+    let analysis = Arc::new(args.input.load()?);
+    let workbench = Workbench::new(Arc::clone(&analysis));
     writeln!(io::stdout(), "{}", server.url())?;
     let _ = writeln!(io::stderr(), "Serving on this machine only. Ctrl-C stops.");
     if args.open {
         browser::open(server.url().as_ref());
     }
-    Ok(server.serve(page)?)
+    thread::spawn(move || messages::analysis_health(analysis.health()));
+    Ok(workbench.serve(server)?)
 }

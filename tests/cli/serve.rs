@@ -55,7 +55,13 @@ fn serves_the_report_itself() {
     let (status, response) = served.get(&served.home, &served.address);
     assert_eq!(status, 200);
     let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    assert!(body == sandbox.rtl(&["report", "run.db", "-o", "-"]).success());
+    let file = sandbox.rtl(&["report", "run.db", "-o", "-"]).success();
+    let sections = |page: &str| -> Vec<String> {
+        let starts = page.split("<section ").skip(1);
+        starts.map(|section| section[..section.find('>').unwrap()].to_owned()).collect()
+    };
+    assert!(sections(body).len() > 3 && sections(body) == sections(&file));
+    assert!(body.contains("href=\"timeline") && !file.contains("href=\"timeline"));
     assert!(
         head.contains("referrer-policy: no-referrer") && head.contains("cache-control: no-store")
     );

@@ -6,6 +6,8 @@ use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+use crate::workbench::Navigation;
+
 const STYLES: [&str; 4] = [
     include_str!("../static/theme.css"),
     include_str!("../static/page.css"),
@@ -28,6 +30,8 @@ const SCRIPTS: [&str; 7] = [
     include_str!("../static/chart.js"),
     include_str!("../static/table.js"),
 ];
+
+const CONNECTED: &str = " connect-src 'self';";
 
 /// A part of a page, with an entry in its navigation. Its template has the heading.
 pub(crate) struct Section {
@@ -61,6 +65,7 @@ pub(crate) struct Page {
 #[template(path = "page.html")]
 struct Shell<'a> {
     page: &'a Page,
+    navigation: Option<&'a Navigation>,
     policy: String,
     styles: Vec<String>,
     scripts: Vec<String>,
@@ -68,23 +73,30 @@ struct Shell<'a> {
 
 impl Page {
     pub(crate) fn render(&self) -> String {
-        self.render_allowing("")
+        self.render_allowing("", None)
     }
 
     /// For a page that asks its server for more.
     pub(crate) fn render_connected(&self) -> String {
-        self.render_allowing(" connect-src 'self';")
+        self.render_allowing(CONNECTED, None)
     }
 
-    fn render_allowing(&self, more: &str) -> String {
-        let styles = self.assets(&STYLES, |section| section.styles);
+    /// As a view of the workbench, under the bar that leads to the others.
+    pub(crate) fn render_served(&self, navigation: &Navigation) -> String {
+        self.render_allowing(CONNECTED, Some(navigation))
+    }
+
+    fn render_allowing(&self, more: &str, navigation: Option<&Navigation>) -> String {
+        let mut shared = STYLES.to_vec();
+        shared.extend(navigation.map(|_| include_str!("../static/workbench/bar.css")));
+        let styles = self.assets(&shared, |section| section.styles);
         let scripts = self.assets(&SCRIPTS, |section| section.scripts);
         let policy = format!(
             "default-src 'none'; script-src {}; style-src {}; img-src data:;{more} base-uri 'none'; form-action 'none'",
             hashes(&scripts),
             hashes(&styles)
         );
-        Shell { page: self, policy, styles, scripts }.to_string()
+        Shell { page: self, navigation, policy, styles, scripts }.to_string()
     }
 
     fn assets(&self, shared: &[&'static str], own: fn(&Section) -> &[&'static str]) -> Vec<String> {

@@ -60,7 +60,27 @@ const SECTIONS: &[fn(&Run<'_>) -> Built] = &[
 
 /// The report, as one HTML document that needs no other file and no network.
 pub fn report(analysis: &Analysis) -> Result<String, Error> {
-    let run = &Run::new(analysis);
+    Ok(page(&Run::new(analysis))?.render())
+}
+
+/// The report as the workbench shows it, where its numbers lead to the ops behind them.
+pub(crate) fn served(analysis: &Analysis) -> Result<Page, Error> {
+    page(&Run::new(analysis))
+}
+
+/// What a run is called: its first file, and how many more there are.
+pub(crate) fn title(analysis: &Analysis) -> String {
+    let paths: Vec<_> = analysis.trace().sources.iter().map(|source| &*source.path).collect();
+    match &file_names(&paths)[..] {
+        [] => "No file".to_owned(),
+        [only] => label(only),
+        [first, rest @ ..] => {
+            format!("{} and {}", label(first), units::counted(rest.len() as i64, "more file"))
+        }
+    }
+}
+
+fn page(run: &Run<'_>) -> Result<Page, Error> {
     // Threads, since the analysis must not be asked from inside rayon's tasks.
     let sections: Result<Vec<_>, _> = thread::scope(|scope| {
         let builders: Vec<_> =
@@ -71,7 +91,7 @@ pub fn report(analysis: &Analysis) -> Result<String, Error> {
             .collect()
     });
     let sections = sections?.into_iter().flatten().collect();
-    Ok(Page { title: run.title(), synthetic: analysis.overview().synthetic, sections }.render())
+    Ok(Page { title: run.title(), synthetic: analysis.overview().synthetic, sections })
 }
 
 /// What every section is built from.
@@ -99,13 +119,7 @@ impl<'a> Run<'a> {
     }
 
     fn title(&self) -> String {
-        match &self.files[..] {
-            [] => "No file".to_owned(),
-            [only] => label(only),
-            [first, rest @ ..] => {
-                format!("{} and {}", label(first), units::counted(rest.len() as i64, "more file"))
-            }
-        }
+        title(self.analysis)
     }
 
     /// `text`, with no directory of this machine or of the one that recorded the trace.

@@ -68,7 +68,7 @@ impl Server {
         self.run(Router::new().route("/", get(async move || Html(page))))
     }
 
-    fn run(self, routes: Router) -> Result<(), Error> {
+    pub(crate) fn run(self, routes: Router) -> Result<(), Error> {
         let home = format!("/{}/", self.token);
         let app = Router::new()
             .nest(&home, routes)

@@ -1,0 +1,53 @@
+//! What `rtl serve` shows: the report, and views that lead from its numbers to the ops behind them.
+//!
+//! A view is a module here with its routes, a template, and an ES module in `static/workbench/`.
+
+mod api;
+mod assets;
+mod home;
+mod shell;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use rtl_analyze::Analysis;
+
+pub(crate) use shell::Navigation;
+
+use crate::{Error, Server};
+
+pub(crate) type Shared = State<Arc<Workbench>>;
+pub(crate) type Routes = Router<Arc<Workbench>>;
+
+/// A run, and what has been prepared to show it. Each part is made when first asked for.
+pub struct Workbench {
+    pub(crate) analysis: Arc<Analysis>,
+    home: home::Home,
+}
+
+impl Workbench {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis, home: home::Home::default() }
+    }
+
+    /// Serves every view until the process ends.
+    pub fn serve(self, server: Server) -> Result<(), Error> {
+        let workbench = Arc::new(self);
+        let early = Arc::clone(&workbench);
+        std::thread::spawn(move || early.prepare());
+        server.run(routes().with_state(workbench))
+    }
+
+    /// Makes what the first pages need while the user is still opening the address.
+    fn prepare(&self) {
+        self.report();
+    }
+}
+
+fn routes() -> Routes {
+    let mut routes = Routes::new();
+    routes = routes.merge(assets::routes());
+    routes = routes.merge(home::routes());
+    routes.route("/api/{*unknown}", axum::routing::any(api::no_such_route))
+}

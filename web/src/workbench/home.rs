@@ -1,0 +1,56 @@
+//! The first page: the report or, while that of a large trace is being made, the way to the timeline.
+
+use std::sync::OnceLock;
+
+use askama::Template;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use rtl_analyze::units;
+
+use super::api::{ApiError, blocking};
+use super::shell::View;
+use super::{Routes, Shared, Workbench};
+use crate::report;
+
+/// The report on fewer rows is made before a reader notices.
+const ROWS_WORTH_A_NOTICE: usize = 3_000_000;
+const VIEW: View =
+    View { path: "./", title: "Report", script: "workbench/waiting.js", styles: &[] };
+
+#[derive(Default)]
+pub(super) struct Home(OnceLock<Result<Bytes, ApiError>>);
+
+#[derive(Template)]
+#[template(path = "workbench/waiting.html")]
+struct Waiting {
+    ops: String,
+}
+
+pub(super) fn routes() -> Routes {
+    Routes::new().route("/", get(home))
+}
+
+impl Workbench {
+    pub(super) fn report(&self) -> &Result<Bytes, ApiError> {
+        self.home.0.get_or_init(|| {
+            Ok(report::served(&self.analysis)?.render_served(&self.navigation(VIEW.path)).into())
+        })
+    }
+}
+
+/// Only a browser's window gets the notice. A script waits for the report itself.
+async fn home(State(bench): Shared, headers: HeaderMap) -> Result<Response, ApiError> {
+    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    let trace = bench.analysis.trace();
+    if accepted.is_some_and(|types| types.starts_with("text/html"))
+        && trace.ops.id.len() + trace.calls.id.len() >= ROWS_WORTH_A_NOTICE
+        && bench.home.0.get().is_none()
+    {
+        let ops = units::counted(trace.ops.id.len() as i64, "op");
+        return Ok(bench.page(&VIEW, &Waiting { ops }).into_response());
+    }
+    Ok(Html(blocking(move || bench.report().clone()).await?).into_response())
+}
