@@ -3,6 +3,7 @@
 mod cause;
 mod largest;
 mod latency;
+mod window;
 
 use std::cmp::Reverse;
 

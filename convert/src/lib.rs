@@ -17,6 +17,8 @@ pub use recording::{
 #[doc(hidden)]
 pub use sqlite::decode_pages;
 pub use temporary::abandon_temporary_files;
+#[doc(hidden)]
+pub use write::lanes;
 pub use write::{Export, PerfettoFit, PerfettoFormat, WriteError, write_perfetto};
 pub use write::{ParquetWriter, write_csv_header, write_csv_rows};
 pub use write::{write_otf2, write_rocprofv3, write_rpd};

@@ -1,6 +1,6 @@
 //! Writers, which empty the model into other tools' formats.
 
-mod lanes;
+pub mod lanes;
 mod otf2;
 mod parallel;
 mod perfetto;

@@ -84,6 +84,9 @@ pub(crate) struct Chart {
     pub(crate) series: Vec<Series>,
     /// A low chart, one of a stack.
     pub(crate) strip: bool,
+    /// Where each of `xs` leads, if they lead anywhere.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) links: Vec<String>,
 }
 
 impl Chart {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rtl_analyze::Analysis;
 use serde::Serialize;
 
 /// Names the custom property `--NAME` and the class `c-NAME`.
@@ -30,6 +31,14 @@ pub(crate) struct Palette {
 }
 
 impl Palette {
+    pub(crate) fn of(analysis: &Analysis) -> Self {
+        std::thread::scope(|scope| {
+            scope.spawn(|| analysis.category_stats());
+            let phases = analysis.phase_stats().iter().filter_map(|stat| stat.phase.as_deref());
+            Self::new(analysis.category_stats().iter().map(|stat| &*stat.category), phases)
+        })
+    }
+
     /// Names that come first get spare colours of their own.
     pub(crate) fn new<'a>(
         categories: impl Iterator<Item = &'a str>,

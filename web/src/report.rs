@@ -29,6 +29,9 @@ use std::{panic, thread};
 
 use rtl_analyze::{Analysis, units};
 
+pub(crate) use idle::describe as describe_cause;
+pub(crate) use kernels::{histogram as kernel_histogram, outline as kernel_outline};
+
 use crate::Error;
 use crate::file_names::{file_names, without_directories};
 use crate::page::{Page, Section};
@@ -65,7 +68,7 @@ pub fn report(analysis: &Analysis) -> Result<String, Error> {
 
 /// The report as the workbench shows it, where its numbers lead to the ops behind them.
 pub(crate) fn served(analysis: &Analysis) -> Result<Page, Error> {
-    page(&Run::new(analysis))
+    page(&Run { served: true, ..Run::new(analysis) })
 }
 
 /// What a run is called: its first file, and how many more there are.
@@ -100,18 +103,19 @@ struct Run<'a> {
     palette: Palette,
     /// Beside [`Analysis::sources`].
     files: Vec<String>,
+    served: bool,
 }
 
 impl<'a> Run<'a> {
     fn new(analysis: &'a Analysis) -> Self {
-        let palette = thread::scope(|scope| {
-            scope.spawn(|| analysis.category_stats());
-            let phases = analysis.phase_stats().iter().filter_map(|stat| stat.phase.as_deref());
-            Palette::new(analysis.category_stats().iter().map(|stat| &*stat.category), phases)
-        });
         let paths: Vec<_> =
             analysis.sources().iter().map(|source| Path::new(&source.path)).collect();
-        Self { analysis, palette, files: file_names(&paths) }
+        Self { analysis, palette: Palette::of(analysis), files: file_names(&paths), served: false }
+    }
+
+    /// `address`, if there is a workbench for it to lead to.
+    fn link(&self, address: String) -> Option<String> {
+        self.served.then_some(address)
     }
 
     fn has_ops(&self) -> bool {

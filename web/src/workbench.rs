@@ -5,9 +5,11 @@
 mod api;
 mod assets;
 mod home;
+mod kernel;
 mod shell;
+mod timeline;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use axum::Router;
 use axum::extract::State;
@@ -24,11 +26,18 @@ pub(crate) type Routes = Router<Arc<Workbench>>;
 pub struct Workbench {
     pub(crate) analysis: Arc<Analysis>,
     home: home::Home,
+    timeline: OnceLock<timeline::Timeline>,
+    scanning: Mutex<()>,
 }
 
 impl Workbench {
     pub fn new(analysis: Arc<Analysis>) -> Self {
-        Self { analysis, home: home::Home::default() }
+        Self {
+            analysis,
+            home: home::Home::default(),
+            timeline: OnceLock::new(),
+            scanning: Mutex::new(()),
+        }
     }
 
     /// Serves every view until the process ends.
@@ -41,7 +50,13 @@ impl Workbench {
 
     /// Makes what the first pages need while the user is still opening the address.
     fn prepare(&self) {
+        self.timeline();
         self.report();
+    }
+
+    /// Requests that need memory for every op take turns, so that many clients need no more than one.
+    fn turn_to_scan(&self) -> MutexGuard<'_, ()> {
+        self.scanning.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -49,5 +64,7 @@ fn routes() -> Routes {
     let mut routes = Routes::new();
     routes = routes.merge(assets::routes());
     routes = routes.merge(home::routes());
+    routes = routes.merge(kernel::routes());
+    routes = routes.merge(timeline::routes());
     routes.route("/api/{*unknown}", axum::routing::any(api::no_such_route))
 }

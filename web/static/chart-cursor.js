@@ -1,4 +1,4 @@
-// Reads a chart's values out, under the pointer or by the arrow keys.
+// Reads a chart's values out, under the pointer or by the arrow keys, and follows their links.
 "use strict";
 /* global formatRange, formatValue, hideTooltip, showTooltip */
 /* exported addCursor */
@@ -47,12 +47,19 @@ function addCursor(box, spec, drawn) {
     show(distances.indexOf(Math.min(...distances)));
   };
 
+  const follow = () => {
+    const address = spec.links?.[current];
+    if (address) location.assign(address);
+  };
+
+  box.addEventListener("click", follow);
   box.addEventListener("pointermove", point);
   box.addEventListener("pointerdown", point);
   box.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || hide());
   box.addEventListener("focus", () => show(current));
   box.addEventListener("blur", hide);
   box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") follow();
     const stride = event.shiftKey ? 10 : 1;
     /** @type {Record<string, number>} */
     const moves = { ArrowLeft: current - stride, ArrowRight: current + stride, Home: 0, End: xs.length };

@@ -14,6 +14,7 @@
  * @property {number | null} end
  * @property {Series[]} series
  * @property {boolean} strip
+ * @property {string[]} [links]
  */
 
 /**

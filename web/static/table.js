@@ -54,6 +54,7 @@ class LiveTable {
     if (!detail) return entry;
     const opener = Object.assign(wrapInButton(row.cells[0]), { className: "opener", ariaExpanded: "false" });
     row.addEventListener("click", ({ target }) => {
+      if (target instanceof Element && target.closest("a")) return;
       if (target !== opener && !getSelection()?.isCollapsed) return;
       entry.open = !entry.open;
       opener.ariaExpanded = String(entry.open);

@@ -20,7 +20,7 @@ const MAX_QUEUES: usize = 128;
 const FEW_QUEUES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Nesting {
+pub enum Nesting {
     /// One span at a time.
     Flat,
     /// A span may lie wholly within another.
@@ -28,7 +28,7 @@ pub(super) enum Nesting {
 }
 
 /// Spreads `items` over lanes, keeping their order: by start and, to nest, the longer first.
-pub(super) fn assign<T: Copy>(
+pub fn assign<T: Copy>(
     items: impl IntoIterator<Item = T>,
     span_of: impl Fn(T) -> Range<i64>,
     nesting: Nesting,
@@ -84,17 +84,17 @@ pub(super) fn edges<T: Copy>(
 }
 
 /// Ops of one queue that follow each other without overlap.
-pub(super) struct QueueLane {
+pub struct QueueLane {
     /// The recorded id, if there is one and it is a queue's.
     pub(super) queue: Option<i64>,
     /// Zero for the queue's own lane; the others hold what overlaps it.
-    pub(super) lane: usize,
+    pub lane: usize,
     /// Rows of [`Ops`], by start.
-    pub(super) ops: Vec<u32>,
+    pub ops: Vec<u32>,
 }
 
 impl QueueLane {
-    pub(super) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let queue = match self.queue {
             None => "Queue".to_owned(),
             // Such an id is the queue's address.
@@ -110,7 +110,7 @@ pub(super) fn lane_name(track: &str, lane: usize) -> String {
 }
 
 /// The lanes of each of [`Trace::gpus`], by queue and then lane.
-pub(super) fn of_gpus(trace: &Trace) -> Vec<Vec<QueueLane>> {
+pub fn of_gpus(trace: &Trace) -> Vec<Vec<QueueLane>> {
     let ops = &trace.ops;
     let span_of = |op: u32| ops.start[op as usize]..ops.end[op as usize];
     let of_queue = |(queue, rows): (Option<i64>, Vec<u32>)| {

@@ -3,6 +3,7 @@ use rtl_analyze::CallStat;
 
 use super::flame::Flame;
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -22,10 +23,16 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         .column("Share", |stat| Cell::share(stat.self_percent, Colour::ACCENT))
         .column("Self", |stat| Cell::duration(stat.self_ns))
         .column("Total", |stat| Cell::duration(stat.outermost_ns))
-        .column("Calls", |stat| Cell::count(stat.calls))
+        .column("Calls", |stat| {
+            Cell::count(stat.calls)
+                .linked(stat.name.as_deref().and_then(|name| run.link(links::named(name))))
+        })
         .column("Median", |stat| Cell::statistic(stat.median_ns))
         .column("p99", |stat| Cell::statistic(stat.p99_ns))
-        .column("Longest", |stat| Cell::duration(stat.max_ns))
+        .column("Longest", |stat| {
+            let link = |name| run.link(links::lasting(name, stat.max_ns..=stat.max_ns));
+            Cell::duration(stat.max_ns).linked(stat.name.as_deref().and_then(link))
+        })
         .column("Domain", |stat| Cell::text(stat.domain.as_deref()))
         .sorted_by("Self")
         .with_filter();

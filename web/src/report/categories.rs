@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::{CategoryStat, units};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::table::{Cell, Table};
 
@@ -17,12 +18,15 @@ pub(super) fn section(run: &Run<'_>) -> Built {
     let largest_kernel = |stat: &CategoryStat| {
         let kernel = analysis.kernel_stats().iter().find(|kernel| kernel.category == stat.category);
         Cell::name(kernel.map(|kernel| &*kernel.short_name))
+            .linked(kernel.and_then(|kernel| run.link(links::kernel(&kernel.short_name))))
     };
     let table = Table::new("category", analysis.category_stats())
         .column("Category", |stat| Cell::category(palette, &stat.category))
         .column("Share", |stat| Cell::share(stat.percent, palette.category(&stat.category)))
         .column("GPU time", |stat| Cell::duration(stat.total_ns))
-        .column("Ops", |stat| Cell::count(stat.calls))
+        .column("Ops", |stat| {
+            Cell::count(stat.calls).linked(run.link(links::named(&stat.category)))
+        })
         .column("Largest kernel", largest_kernel)
         .sorted_by("GPU time");
     let uncategorised = analysis.overview().uncategorised_percent.filter(|&percent| percent > 0.0);

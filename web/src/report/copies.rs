@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::{CopyStat, units};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::table::{Cell, Table};
 
@@ -15,9 +16,13 @@ struct Copies<'a> {
 pub(super) fn section(run: &Run<'_>) -> Built {
     let stats = run.analysis.copy_stats()?;
     let table = Table::new("kind", stats)
-        .column("Kind", |stat| Cell::name(&*stat.short_name))
+        .column("Kind", |stat| {
+            Cell::name(&*stat.short_name).linked(run.link(links::kernel(&stat.short_name)))
+        })
         .column("Total", |stat| Cell::duration(stat.total_ns))
-        .column("Ops", |stat| Cell::count(stat.calls))
+        .column("Ops", |stat| {
+            Cell::count(stat.calls).linked(run.link(links::named(&stat.short_name)))
+        })
         .column("With a size", |stat| Cell::count(stat.sized_calls))
         .column("Moved", |stat| Cell::bytes(stat.bytes))
         .column("Bandwidth", |stat| {

@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::units;
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::text::{clip, label};
 
@@ -20,6 +21,8 @@ struct Item {
     evidence: String,
     advice: String,
     query: String,
+    /// To the timeline, and to the console.
+    links: Option<(String, String)>,
 }
 
 pub(super) fn section(run: &Run<'_>) -> Built {
@@ -31,6 +34,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         evidence: prose(&finding.evidence),
         advice: finding.advice.clone(),
         query: finding.query.clone(),
+        links: run.link(links::finding(finding.rank)).zip(run.link(links::sql(&finding.query))),
     });
     let findings = Findings { items: items.collect() };
     if findings.items.is_empty() {

@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::{FrameworkOp, FrameworkShape};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -16,12 +17,17 @@ struct FrameworkOps<'a> {
 pub(super) fn section(run: &Run<'_>) -> Built {
     let (by_name, by_shape) = (run.analysis.framework_ops(), run.analysis.framework_shapes());
     let ops = Table::new("framework op", by_name)
-        .column("Op", |op| Cell::name(op.name.as_deref().unwrap_or("(outside any op)")))
+        .column("Op", |op| {
+            Cell::name(op.name.as_deref().unwrap_or("(outside any op)"))
+                .linked(op.name.as_deref().and_then(|name| run.link(links::named(name))))
+        })
         .column("Share", |op| Cell::share(op.percent, Colour::ACCENT))
         .column("GPU time", |op| Cell::duration(op.total_ns))
         .column("Per call", |op| Cell::statistic(op.mean_ns))
         .column("GPU ops", |op| Cell::count(op.ops))
-        .column("Largest kernel", |op| Cell::name(&*op.top_kernel))
+        .column("Largest kernel", |op| {
+            Cell::name(&*op.top_kernel).linked(run.link(links::kernel(&op.top_kernel)))
+        })
         .sorted_by("GPU time")
         .with_filter();
     let shapes = Table::new("shape", by_shape)

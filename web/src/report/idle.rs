@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::{IdleTotal, LargeGap, LaunchLatency};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -25,15 +26,15 @@ pub(super) fn section(run: &Run<'_>) -> Built {
     }
     let idle = Idle {
         unexplained: totals.iter().all(|total| total.cause == "unknown"),
-        causes: causes(totals),
-        gaps: largest(&gaps[..gaps.len().min(GAPS)]),
+        causes: causes(run, totals),
+        gaps: largest(run, &gaps[..gaps.len().min(GAPS)]),
         latency: (!latency.is_empty()).then(|| launches(latency)),
     };
     Ok(Some(Section::new("idle", "Idle", &idle)))
 }
 
 /// A cause's name, what it means, and its colour.
-fn describe(cause: &str) -> (&'static str, &'static str, Colour) {
+pub(crate) fn describe(cause: &str) -> (&'static str, &'static str, Colour) {
     match cause {
         "late_host" => ("Late host", "The next op had not been launched yet", Colour("spare1")),
         "synchronisation" => {
@@ -51,27 +52,45 @@ fn tag(cause: &str) -> Cell {
     Cell::tag(name, colour)
 }
 
-fn causes(totals: &[IdleTotal]) -> Table<'_, IdleTotal> {
+fn causes<'a>(run: &'a Run<'_>, totals: &'a [IdleTotal]) -> Table<'a, IdleTotal> {
+    let longest = |total: &IdleTotal| {
+        let mut gaps = run.analysis.largest_gaps().iter();
+        let gap = gaps.find(|gap| {
+            (gap.cause, gap.graph, gap.duration_ns) == (total.cause, total.graph, total.max_ns)
+        })?;
+        run.link(links::range(gap.start_ns, gap.end_ns, gap.gpu))
+    };
     Table::new("cause", totals)
         .column("Cause", |total| tag(total.cause))
         .column("Graph replays", |total| Cell::text(total.graph))
         .column("Of the span", |total| Cell::share(total.percent, describe(total.cause).2))
         .column("Idle", |total| Cell::duration(total.idle_ns))
         .column("Gaps", |total| Cell::count(total.gaps))
-        .column("Longest", |total| Cell::duration(total.max_ns))
+        .column("Longest", move |total| Cell::duration(total.max_ns).linked(longest(total)))
         .column("Meaning", |total| Cell::text(describe(total.cause).1))
         .sorted_by("Idle")
 }
 
-fn largest(gaps: &[LargeGap]) -> Table<'_, LargeGap> {
+fn largest<'a>(run: &'a Run<'_>, gaps: &'a [LargeGap]) -> Table<'a, LargeGap> {
     Table::new("gap", gaps)
         .column("GPU", |gap| Cell::text(&*format!("GPU {}", gap.gpu)))
         .column("At", |gap| Cell::duration(gap.offset_ns))
-        .column("Length", |gap| Cell::duration(gap.duration_ns))
+        .column("Length", |gap| {
+            Cell::duration(gap.duration_ns).linked(run.link(links::range(
+                gap.start_ns,
+                gap.end_ns,
+                gap.gpu,
+            )))
+        })
         .column("Cause", |gap| tag(gap.cause))
-        .column("The host was in", |gap| Cell::name(gap.host_call.as_deref()))
+        .column("The host was in", |gap| {
+            Cell::name(gap.host_call.as_deref())
+                .linked(gap.host_call_id.and_then(|id| run.link(links::call(id))))
+        })
         .column("For", |gap| Cell::statistic(gap.host_call_ns.map(|ns| ns as f64)))
-        .column("Next op", |gap| Cell::name(&*gap.next_op))
+        .column("Next op", |gap| {
+            Cell::name(&*gap.next_op).linked(run.link(links::op(gap.next_op_id)))
+        })
         .sorted_by("Length")
 }
 

@@ -6,6 +6,7 @@ use rtl_analyze::{PhaseStat, Step, units};
 use super::batches::{Batches, rounded};
 use super::{Built, Run};
 use crate::chart::{Axis, Chart, Mark, Series, Unit};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -80,6 +81,7 @@ fn table<'a>(run: &'a Run<'_>) -> Table<'a, PhaseStat> {
             Cell::number(stat.phase.as_ref().map(|_| stat.steps as f64), |_| {
                 units::count(stat.steps)
             })
+            .linked(stat.phase.as_deref().and_then(|phase| run.link(links::named(phase))))
         })
         .column("Median step", |stat| Cell::statistic(stat.median_step_ns))
         .column("p99 step", |stat| Cell::statistic(stat.p99_step_ns))
@@ -102,7 +104,9 @@ fn card(run: &Run<'_>, stat: &PhaseStat) -> Card {
         .take(TOP_KERNELS)
         .collect();
     let kernels = Table::new("top kernel", &top)
-        .column("Top kernels", |row| Cell::name(&*row.short_name))
+        .column("Top kernels", |row| {
+            Cell::name(&*row.short_name).linked(run.link(links::kernel(&row.short_name)))
+        })
         .column("Share", |row| Cell::share(row.percent, palette.category(&row.category)))
         .column("Mean", |row| Cell::statistic(row.mean_ns));
     Card {
@@ -135,6 +139,9 @@ fn step_times(run: &Run<'_>, phases: &[&PhaseStat]) -> Option<StepTimes> {
             values: steps.chunks(steps_per_point).map(longest).collect(),
         }
     });
+    let link = |steps: &[Step]| {
+        run.link(links::step(steps.iter().max_by_key(|step| step.duration_ns)?.id))
+    };
     let durations = || steps.iter().map(|step| step.duration_ns);
     let (shortest, longest) = (durations().min()?, durations().max()?);
     let chart = Chart {
@@ -147,6 +154,7 @@ fn step_times(run: &Run<'_>, phases: &[&PhaseStat]) -> Option<StepTimes> {
         },
         xs: steps.iter().step_by(steps_per_point).map(|step| step.number).collect(),
         series: series.collect(),
+        links: steps.chunks(steps_per_point).map_while(link).collect(),
         ..Chart::default()
     };
     Some(StepTimes { gpu: steps[0].gpu, steps_per_point, chart })

@@ -2,6 +2,7 @@ use askama::Template;
 use rtl_analyze::{Communication, units};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -9,8 +10,8 @@ use crate::table::{Cell, Table};
 #[derive(Template)]
 #[template(path = "report/ranks.html")]
 struct Ranks<'a> {
-    /// Each one's number, how often it came last, and its cost.
-    stragglers: Vec<(i64, String, String)>,
+    /// Each one's number, how often it came last, its cost, and where that shows.
+    stragglers: Vec<(i64, String, String, Option<String>)>,
     by_duration: bool,
     table: Table<'a, Communication>,
 }
@@ -38,10 +39,18 @@ pub(super) fn section(run: &Run<'_>) -> Built {
                 if row.straggler { Colour("warning") } else { Colour::NEUTRAL },
             )
         })
-        .column("Held the others up", move |row| time(row.cost_ns))
+        .column("Held the others up", move |row| {
+            let link = run.link(links::straggler(row.gpu)).filter(|_| row.cost_ns > Some(0));
+            time(row.cost_ns).linked(link)
+        })
         .column("Collectives", |row| Cell::count(row.collectives));
     let stragglers = rows.iter().filter(|row| row.straggler).filter_map(|row| {
-        Some((row.gpu, units::percent(row.last_percent?), units::duration(row.cost_ns? as f64)))
+        Some((
+            row.gpu,
+            units::percent(row.last_percent?),
+            units::duration(row.cost_ns? as f64),
+            run.link(links::straggler(row.gpu)),
+        ))
     });
     let by_duration = rows.iter().any(|row| row.basis == Some("duration"));
     Ok(Some(Section::new(

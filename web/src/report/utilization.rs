@@ -3,6 +3,7 @@ use rtl_analyze::{GpuTime, Utilization, units};
 
 use super::{Built, Run, phase_lane};
 use crate::chart::{Axis, Chart, Mark, Series, Unit};
+use crate::links;
 use crate::page::Section;
 use crate::palette::Colour;
 use crate::table::{Cell, Table};
@@ -54,6 +55,9 @@ pub(super) fn section(run: &Run<'_>) -> Built {
     let strips = by_gpu.iter().zip(times).zip(1_usize..).map(|((slices, time), place)| {
         let mut strip = timeline.of_gpu(time, slices);
         strip.chart.strip = by_gpu.len() > 1;
+        let link =
+            |slice: &Utilization| run.link(links::range(slice.start_ns, slice.end_ns, slice.gpu));
+        strip.chart.links = slices.iter().map_while(link).collect();
         strip.chart.x.hidden = place < by_gpu.len() && !place.is_multiple_of(STRIPS_PER_AXIS);
         strip
     });
@@ -64,7 +68,7 @@ pub(super) fn section(run: &Run<'_>) -> Built {
         phases: timeline.of_phases(run, &by_gpu),
         strips: strips.collect(),
         left_out: times.len() - by_gpu.len(),
-        table: table(times),
+        table: table(run, times),
     };
     Ok(Some(Section::new("utilization", "Utilization", &over_time)))
 }
@@ -109,13 +113,17 @@ impl Timeline {
             end: slices.last().map(|slice| slice.offset_ns.saturating_add(self.slice_ns)),
             series,
             strip: true,
+            links: Vec::new(),
         }
     }
 }
 
-fn table(times: &[GpuTime]) -> Table<'_, GpuTime> {
+fn table<'a>(run: &'a Run<'_>, times: &'a [GpuTime]) -> Table<'a, GpuTime> {
     Table::new("GPU", times)
-        .column("GPU", |time| Cell::text(&*format!("GPU {}", time.gpu)))
+        .column("GPU", |time| {
+            let link = run.link(links::range(time.start_ns, time.end_ns, time.gpu));
+            Cell::text(&*format!("GPU {}", time.gpu)).linked(link)
+        })
         .column("Busy", |time| Cell::share(time.busy_percent, Colour::COMPUTE))
         .column("Span", |time| Cell::duration(time.span_ns))
         .column("Compute", |time| Cell::duration(time.compute_ns))

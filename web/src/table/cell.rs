@@ -16,6 +16,7 @@ pub(crate) struct Cell {
     look: Look,
     /// What a number sorts by.
     pub(super) value: Option<f64>,
+    pub(super) link: Option<String>,
 }
 
 enum Look {
@@ -32,12 +33,22 @@ enum Look {
 impl Cell {
     /// A few words, on one line.
     pub(crate) fn text<'a>(text: impl Into<Option<&'a str>>) -> Self {
-        Self { text: label(text.into().unwrap_or(UNKNOWN)), look: Look::Text, value: None }
+        Self {
+            text: label(text.into().unwrap_or(UNKNOWN)),
+            look: Look::Text,
+            value: None,
+            link: None,
+        }
     }
 
     /// Sentences, which wrap.
     pub(crate) fn prose(text: &str) -> Self {
-        Self { text: clip(text, PROSE_CHARS).into_owned(), look: Look::Prose, value: None }
+        Self {
+            text: clip(text, PROSE_CHARS).into_owned(),
+            look: Look::Prose,
+            value: None,
+            link: None,
+        }
     }
 
     /// An identifier.
@@ -55,7 +66,12 @@ impl Cell {
     }
 
     pub(crate) fn number(value: Option<f64>, format: impl Fn(f64) -> String) -> Self {
-        Self { text: value.map_or_else(|| UNKNOWN.to_owned(), format), look: Look::Number, value }
+        Self {
+            text: value.map_or_else(|| UNKNOWN.to_owned(), format),
+            look: Look::Number,
+            value,
+            link: None,
+        }
     }
 
     pub(crate) fn count(count: i64) -> Self {
@@ -107,7 +123,13 @@ impl Cell {
             text: caption,
             look: Look::Outline(colour, format!("{path}V{HEIGHT}z"), width),
             value: None,
+            link: None,
         }
+    }
+
+    /// Leads to `address`, if there is one and the cell has something to show.
+    pub(crate) fn linked(self, address: impl Into<Option<String>>) -> Self {
+        Self { link: address.into().filter(|_| self.is_known()), ..self }
     }
 
     pub(super) fn is_known(&self) -> bool {

@@ -1,0 +1,44 @@
+//! Statistics of any set of ops, for views that choose the set themselves.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rtl_model::Ops;
+
+use crate::distribution::Distribution;
+
+/// As the columns of `kernel_stats`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct OpGroup {
+    pub calls: i64,
+    pub total_ns: i64,
+    pub mean_ns: f64,
+    pub median_ns: f64,
+    pub p99_ns: f64,
+    pub min_ns: i64,
+    pub max_ns: i64,
+    /// The row of the first op that took `max_ns`.
+    pub slowest: usize,
+}
+
+impl OpGroup {
+    /// Describes `rows` of `ops`, if there are any. As in a selection, an op that crosses the edge
+    /// of `window` counts whole in the statistics, but not in the total.
+    pub fn of(ops: &Ops, rows: &[u32], window: &Range<i64>) -> Option<Self> {
+        let rows = || rows.iter().map(|&op| op as usize);
+        let mut durations: Vec<_> = rows().map(|op| ops.duration(op)).collect();
+        let found = Distribution::of(&mut durations)?;
+        let inside = |time: i64| time.clamp(window.start, window.end);
+        Some(Self {
+            calls: found.count,
+            total_ns: rows().map(|op| inside(ops.end[op]) - inside(ops.start[op])).sum(),
+            mean_ns: found.mean,
+            median_ns: found.median,
+            p99_ns: found.p99,
+            min_ns: found.min,
+            max_ns: found.max,
+            slowest: rows().min_by_key(|&op| Reverse(ops.duration(op)))?,
+        })
+    }
+}

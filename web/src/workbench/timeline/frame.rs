@@ -1,0 +1,221 @@
+//! What some tracks show in a window, at the detail that its pixels allow.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use foldhash::HashMap;
+use rtl_model::Link;
+use serde::{Deserialize, Serialize};
+
+use super::layout::Content;
+use super::search::Pattern;
+use super::spans::{Item, Kind};
+use super::track::{Block, Track};
+use super::{Pixels, Timeline, Window};
+use crate::palette::Colour;
+use crate::text::clip;
+use crate::workbench::Shared;
+use crate::workbench::api::{ApiError, Exact, Params, blocking};
+
+const MAX_BYTES: usize = 1_000_000;
+const MAX_TRACKS: usize = 128;
+const NAME_CHARS: usize = 100;
+/// About the least that a block takes, and so the most cells that are worth trying.
+const BLOCK_BYTES: usize = 32;
+/// What is this many cells wide shows by itself.
+const VISIBLE_CELLS: i64 = 4;
+/// A step this many cells wide has room for its number.
+const LABELLED_CELLS: i64 = 16;
+/// With fewer blocks than this, nothing is called rare.
+const MIN_TO_COMPARE: usize = 20;
+
+#[derive(Deserialize)]
+pub(super) struct Tracks {
+    tracks: String,
+}
+
+#[derive(Serialize)]
+struct Frame<'a> {
+    /// What the offsets count from.
+    from_ns: Exact,
+    cell_ns: Exact,
+    names: Vec<Name<'a>>,
+    tracks: Vec<Drawn>,
+}
+
+#[derive(Serialize)]
+struct Name<'a> {
+    text: String,
+    colours: [Colour; 2],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    category: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    matches: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Drawn {
+    track: usize,
+    /// Offset, length, name of the longest span, spans, and the percentage that they fill.
+    blocks: Vec<(Exact, Exact, usize, u32, u8)>,
+    /// The place of each block that hides an unusually long op, and that op's duration.
+    long: Vec<(usize, Exact)>,
+    /// The offset and length of each unusually long gap that is too narrow to see.
+    gaps: Vec<(Exact, Exact)>,
+    /// Offset, and the lowest, highest and last reading.
+    points: Vec<(Exact, f64, f64, f64)>,
+}
+
+struct Painter<'a> {
+    timeline: &'a Timeline,
+    pattern: &'a Pattern,
+    window: Range<i64>,
+    level: u32,
+    names: Vec<Name<'a>>,
+    /// Places in `names`, by kind, key and, for a step that is numbered, row.
+    places: HashMap<(Kind, Link, Link), usize>,
+}
+
+pub(super) async fn route(
+    State(bench): Shared,
+    Params(window): Params<Window>,
+    Params(pixels): Params<Pixels>,
+    Params(Tracks { tracks }): Params<Tracks>,
+    Params(pattern): Params<Pattern>,
+) -> Result<impl IntoResponse, ApiError> {
+    let (window, width) = (window.checked()?, pixels.checked()?);
+    let body = blocking(move || {
+        let timeline = bench.timeline();
+        timeline.frame(&window, width, &timeline.chosen(&tracks)?, &pattern)
+    });
+    Ok(([(header::CONTENT_TYPE, "application/json")], body.await?))
+}
+
+impl Timeline {
+    fn chosen(&self, list: &str) -> Result<Vec<usize>, ApiError> {
+        let track = |text: &str| {
+            let track = text.parse().ok().filter(|&track| track < self.layout.tracks.len());
+            track.ok_or_else(|| ApiError::not_found(format!("there is no track '{text}'")))
+        };
+        let tracks: Vec<_> = list.split(',').map(track).collect::<Result<_, _>>()?;
+        if tracks.len() > MAX_TRACKS {
+            return Err(ApiError::bad_request(format!("ask for at most {MAX_TRACKS} tracks")));
+        }
+        Ok(tracks)
+    }
+
+    /// As JSON. Cells are one to two pixels wide, or as much wider as keeps the answer small.
+    fn frame(
+        &self,
+        window: &Range<i64>,
+        width: u64,
+        tracks: &[usize],
+        pattern: &Pattern,
+    ) -> Result<Vec<u8>, ApiError> {
+        let grid = self.layout.grid;
+        let cells = width.min((MAX_BYTES / BLOCK_BYTES / tracks.len()) as u64);
+        let cell = window.end.abs_diff(window.start).div_ceil(cells);
+        let mut level = (u64::BITS - (cell - 1).leading_zeros()).min(grid.top);
+        loop {
+            let window = grid.floor(window.start.min(self.layout.extent.end), level)..window.end;
+            let (names, places) = Default::default();
+            let mut painter = Painter { timeline: self, pattern, window, level, names, places };
+            let tracks = tracks.iter().map(|&track| painter.draw(track)).collect();
+            let (from_ns, cell_ns) = (Exact(painter.window.start), Exact(painter.cell()));
+            let frame = Frame { from_ns, cell_ns, names: painter.names, tracks };
+            let body = serde_json::to_vec(&frame).map_err(ApiError::internal)?;
+            if body.len() < MAX_BYTES || level == grid.top {
+                return Ok(body);
+            }
+            level += 1;
+        }
+    }
+}
+
+impl Painter<'_> {
+    fn cell(&self) -> i64 {
+        1 << self.level.min(62)
+    }
+
+    fn offset(&self, time: i64) -> Exact {
+        Exact(time.saturating_sub(self.window.start))
+    }
+
+    fn draw(&mut self, track: usize) -> Drawn {
+        let layout = &self.timeline.layout;
+        let drawn = match &layout.tracks[track] {
+            Content::Spans(kind, spans) => self.spans(*kind, spans, false),
+            Content::Busy(spans) => self.spans(Kind::Op, spans, true),
+            Content::Readings(series) => {
+                let points = series.points(&self.window, layout.grid, self.level).into_iter();
+                let points = points.map(|at| (self.offset(at.time), at.low, at.high, at.last));
+                Drawn { points: points.collect(), ..Drawn::default() }
+            }
+        };
+        Drawn { track, ..drawn }
+    }
+
+    fn spans(&mut self, kind: Kind, track: &Track, gaps_are_idle: bool) -> Drawn {
+        let (blocks, mut drawn) = (track.blocks(&self.window, self.level), Drawn::default());
+        let keys = self.timeline.columns(kind).name;
+        // By themselves, so that the cache misses of a large trace overlap.
+        let keys: Vec<_> = blocks.iter().map(|block| keys[block.longest_row as usize]).collect();
+        for (block, key) in blocks.iter().zip(keys) {
+            let length = block.end - block.start;
+            let filled = (block.busy as f64 * 100.0 / length.max(1) as f64).round() as u8;
+            let filled = if block.busy == length { 100 } else { filled.min(99) };
+            let name = self.name(kind, key, block);
+            drawn.blocks.push((self.offset(block.start), Exact(length), name, block.count, filled));
+        }
+        if kind == Kind::Op {
+            let long = self.rare(&blocks, |block| block.longest);
+            drawn.long = long.map(|(place, block)| (place, Exact(block.longest))).collect();
+        }
+        if gaps_are_idle {
+            let gaps = self.rare(&blocks, |block| block.gap).map(|(_, block)| {
+                let end = track.at(block.after_gap as usize).start;
+                (self.offset(end - block.gap), Exact(block.gap))
+            });
+            drawn.gaps = gaps.collect();
+        }
+        drawn
+    }
+
+    /// The blocks whose `length` is too small to see, but over twice that of nine in ten.
+    fn rare<'b>(
+        &self,
+        blocks: &'b [Block],
+        length: fn(&Block) -> i64,
+    ) -> impl Iterator<Item = (usize, &'b Block)> + use<'b> {
+        let mut lengths: Vec<_> = blocks.iter().map(length).collect();
+        let usual = match lengths.len() {
+            count if count < MIN_TO_COMPARE => i64::MAX,
+            count => *lengths.select_nth_unstable(count * 9 / 10).1,
+        };
+        let rare =
+            usual.saturating_mul(2).saturating_add(1)..self.cell().saturating_mul(VISIBLE_CELLS);
+        blocks.iter().enumerate().filter(move |(_, block)| rare.contains(&length(block)))
+    }
+
+    fn name(&mut self, kind: Kind, key: Link, block: &Block) -> usize {
+        let (timeline, row) = (self.timeline, block.longest_row as usize);
+        let is_numbered = kind == Kind::Step && block.longest / LABELLED_CELLS >= self.cell();
+        *self.places.entry((kind, key, is_numbered.then_some(row).into())).or_insert_with(|| {
+            let text = match is_numbered {
+                true => timeline.title(Item { kind, row }),
+                false => Cow::from(timeline.name(kind, key)),
+            };
+            let info = key.row().filter(|_| kind == Kind::Op);
+            self.names.push(Name {
+                text: clip(&text, NAME_CHARS).into_owned(),
+                colours: timeline.colours(kind, key),
+                category: info.map(|key| &*timeline.analysis.names()[key].category),
+                matches: self.pattern.matches_name(timeline, kind, key),
+            });
+            self.names.len() - 1
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! All that the trace says about one op, call, marker or step.
+
+use std::cmp::Reverse;
+
+use axum::Json;
+use axum::extract::State;
+use rtl_model::{Link, known};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Timeline;
+use super::layout::Content;
+use super::spans::{Item, Kind, Reference};
+use super::track::Track;
+use crate::text::{clip, label};
+use crate::workbench::Shared;
+use crate::workbench::api::{ApiError, Exact, Params, blocking};
+
+const LONG_TEXT_CHARS: usize = 8_000;
+const LISTED_OPS: usize = 50;
+
+#[derive(Deserialize)]
+pub(super) struct Choice {
+    /// With `from` and `to`: the longest span of this track that starts between them.
+    track: Option<usize>,
+    from: Option<Exact>,
+    to: Option<Exact>,
+    /// Takes the span so many places further along its track, or the one at the track's end.
+    #[serde(default)]
+    skip: isize,
+}
+
+pub(super) async fn route(
+    State(bench): Shared,
+    Params(reference): Params<Reference>,
+    Params(choice): Params<Choice>,
+) -> Result<Json<Value>, ApiError> {
+    blocking(move || {
+        let timeline = bench.timeline();
+        let item = timeline.find(&reference)?.map_or_else(|| timeline.pick(&choice), Ok)?;
+        let moved = timeline.locate(item).map(|(_, track, place)| {
+            let place = place.saturating_add_signed(choice.skip).min(track.rows.len() - 1);
+            Item { row: track.rows[place] as usize, ..item }
+        });
+        timeline.details(moved.unwrap_or(item)).map(Json)
+    })
+    .await
+}
+
+impl Timeline {
+    fn pick(&self, choice: &Choice) -> Result<Item, ApiError> {
+        let (Some(track), Some(from), Some(to)) = (choice.track, choice.from, choice.to) else {
+            let wanted = "name an op, call, marker or step, or give track, from and to";
+            return Err(ApiError::bad_request(wanted));
+        };
+        let (kind, track) = match self.layout.tracks.get(track) {
+            Some(Content::Spans(kind, track)) => (*kind, track),
+            Some(Content::Busy(track)) => (Kind::Op, track),
+            _ => return Err(ApiError::not_found(format!("there is no track {track} of spans"))),
+        };
+        let spans = (track.first_from(from.0)..track.first_from(to.0)).map(|place| track.at(place));
+        let longest = spans.min_by_key(|span| Reverse(span.longest));
+        let longest = longest.ok_or_else(|| ApiError::not_found("nothing starts there"))?;
+        Ok(Item { kind, row: longest.longest_row as usize })
+    }
+
+    /// The number of its track, that track, and its place there.
+    fn locate(&self, item: Item) -> Option<(usize, &Track, usize)> {
+        let start = self.columns(item.kind).start[item.row];
+        self.layout.tracks.iter().enumerate().find_map(|(number, content)| match content {
+            Content::Spans(kind, track) if *kind == item.kind => {
+                let places = track.first_from(start)..track.rows.len();
+                let mut alike = places.take_while(|&place| track.at(place).start == start);
+                Some((number, track, alike.find(|&place| track.rows[place] as usize == item.row)?))
+            }
+            _ => None,
+        })
+    }
+
+    /// Enough to name it, draw it and ask for more.
+    pub(super) fn brief(&self, item: Item) -> Value {
+        let columns = self.columns(item.kind);
+        let (start, end) = (columns.start[item.row], columns.end[item.row]);
+        json!({
+            "kind": item.kind,
+            "id": Exact(columns.id[item.row]),
+            "name": label(&self.title(item)),
+            "track": self.locate(item).map(|(number, ..)| number),
+            "start_ns": Exact(start),
+            "end_ns": Exact(end),
+            "duration_ns": Exact(end - start),
+        })
+    }
+
+    fn linked(&self, kind: Kind, link: Link) -> Option<Value> {
+        link.row().map(|row| self.brief(Item { kind, row }))
+    }
+
+    fn details(&self, item: Item) -> Result<Value, ApiError> {
+        let mut all = self.brief(item);
+        let more = match item.kind {
+            Kind::Op => self.of_op(item.row)?,
+            Kind::Step => self.of_step(item.row),
+            Kind::Call | Kind::Marker => self.of_host(item),
+        };
+        if let (Some(all), Value::Object(more)) = (all.as_object_mut(), more) {
+            all.extend(more);
+        }
+        Ok(all)
+    }
+
+    fn of_op(&self, op: usize) -> Result<Value, ApiError> {
+        let (analysis, trace) = (&self.analysis, self.analysis.trace());
+        let (ops, info) = (&trace.ops, &analysis.names()[trace.ops.name_key(op)]);
+        let launch = trace.launches()?.get(op).copied().unwrap_or_default();
+        Ok(json!({
+            "short_name": info.short,
+            "full_name": clip(&info.demangled, LONG_TEXT_CHARS),
+            "category": info.category,
+            "colour": self.palette.category(&info.category),
+            "gpu": Exact(trace.gpus[trace.gpu_of(op)].number),
+            "queue": known(ops.queue[op]).map(Exact),
+            "phase": analysis.phase_of(op),
+            "grid": launch.grid.map(|sizes| sizes.map(Exact)),
+            "workgroup": launch.workgroup.map(|sizes| sizes.map(Exact)),
+            "bytes": launch.bytes.map(Exact),
+            "step": self.linked(Kind::Step, analysis.step_of(op).into()),
+            "call": self.linked(Kind::Call, ops.call[op]),
+            "marker": self.linked(Kind::Marker, ops.marker[op]),
+            "distribution": self.distribution(op),
+        }))
+    }
+
+    /// Where `op` stands among those of its name.
+    fn distribution(&self, op: usize) -> Option<Value> {
+        let (ops, stats) = (&self.analysis.trace().ops, self.analysis.kernel_stats());
+        let row = stats.iter().position(|stat| Some(&*stat.name) == ops.name.get(op))?;
+        let (keys, own) = (ops.name.keys(), ops.duration(op));
+        let longer =
+            ops.rows().filter(|&other| keys[other] == keys[op] && ops.duration(other) > own);
+        let bins = self.analysis.kernel_histogram(row);
+        let bins = bins.iter().map(|bin| (Exact(bin.low_ns), Exact(bin.high_ns), bin.calls));
+        Some(json!({
+            "calls": stats[row].calls,
+            "longer": longer.count(),
+            "median_ns": stats[row].median_ns,
+            "p99_ns": stats[row].p99_ns,
+            "histogram": Vec::from_iter(bins),
+        }))
+    }
+
+    fn of_step(&self, row: usize) -> Value {
+        let step = &self.analysis.steps()[row];
+        let marker = step.marker_id.and_then(|id| self.with_id(Kind::Marker, id).ok());
+        json!({
+            "gpu": Exact(step.gpu),
+            "phase": step.phase,
+            "batch": step.batch.map(Exact),
+            "tokens": step.tokens.map(Exact),
+            "ops": step.ops,
+            "busy_ns": Exact(step.busy_ns),
+            "period_ns": step.period_ns.map(Exact),
+            "method": step.method,
+            "excluded": step.excluded,
+            "marker": marker.map(|marker| self.brief(marker)),
+        })
+    }
+
+    fn of_host(&self, Item { kind, row }: Item) -> Value {
+        let trace = self.analysis.trace();
+        let (ops, calls, markers) = (&trace.ops, &trace.calls, &trace.markers);
+        let is_call = kind == Kind::Call;
+        let is_inside = |op: usize| {
+            let around = |&inner: &usize| markers.parent[inner].row();
+            std::iter::successors(ops.marker[op].row(), around).any(|marker| marker == row)
+        };
+        let is_own =
+            |&op: &usize| if is_call { ops.call[op].row() == Some(row) } else { is_inside(op) };
+        let (mut first, mut count, mut total_ns) = (Vec::new(), 0, 0);
+        for op in ops.rows().filter(is_own) {
+            if count < LISTED_OPS {
+                first.push(self.brief(Item { kind: Kind::Op, row: op }));
+            }
+            (count, total_ns) = (count + 1, total_ns + ops.duration(op));
+        }
+        let thread =
+            trace.threads[if is_call { calls.thread[row] } else { markers.thread[row] } as usize];
+        json!({
+            "full_name": clip(&self.title(Item { kind, row }), LONG_TEXT_CHARS),
+            "pid": thread.pid.map(Exact),
+            "tid": thread.tid.map(Exact),
+            "domain": is_call.then(|| calls.domain.get(row)),
+            "args": is_call.then(|| calls.args.get(row).map(|args| clip(args, LONG_TEXT_CHARS))),
+            "marker": (!is_call).then(|| self.linked(Kind::Marker, markers.parent[row])),
+            "launched": { "ops": count, "total_ns": Exact(total_ns), "first": first },
+        })
+    }
+}

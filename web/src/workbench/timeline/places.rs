@@ -1,0 +1,156 @@
+//! Where on the timeline a finding or a straggler shows best. It is worked out when its link is
+//! followed, so that the report does not wait for it.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use axum::Json;
+use axum::extract::State;
+use rtl_analyze::{Collective, Finding, LargeGap, NameInfo, Role, units};
+use serde::{Deserialize, Serialize};
+
+use super::Timeline;
+use super::spans::Kind;
+use crate::workbench::Shared;
+use crate::workbench::api::{ApiError, Exact, Params, blocking};
+
+#[derive(Deserialize)]
+pub(super) struct Subject {
+    /// Its rank.
+    finding: Option<i64>,
+    /// Its GPU.
+    straggler: Option<i64>,
+}
+
+/// The parameters of a link to the timeline, and a sentence on what it shows.
+#[derive(Default, Serialize)]
+pub(super) struct Place {
+    note: String,
+    op: Option<Exact>,
+    step: Option<Exact>,
+    range: Option<String>,
+    gpu: Option<Exact>,
+    q: Option<String>,
+}
+
+fn range(range: Range<i64>) -> Option<String> {
+    Some(format!("{}..{}", range.start, range.end))
+}
+
+pub(super) async fn route(
+    State(bench): Shared,
+    Params(subject): Params<Subject>,
+) -> Result<Json<Place>, ApiError> {
+    blocking(move || {
+        let timeline = bench.timeline();
+        let place = match (subject.finding, subject.straggler) {
+            (Some(rank), _) => {
+                let finding = bench.analysis.findings().iter().find(|known| known.rank == rank);
+                let missing = || ApiError::not_found(format!("there is no finding {rank}"));
+                Some(timeline.of_finding(finding.ok_or_else(missing)?))
+            }
+            (_, Some(gpu)) => timeline.of_straggler(gpu),
+            _ => return Err(ApiError::bad_request("give a finding or a straggler")),
+        };
+        place.map(Json).ok_or_else(|| ApiError::not_found("that GPU came last to no collective"))
+    })
+    .await
+}
+
+impl Timeline {
+    fn of_finding(&self, finding: &Finding) -> Place {
+        let analysis = &self.analysis;
+        let place = match finding.code {
+            "late_host" | "synchronisation" | "launch_delay" => self.of_gap(finding.code, false),
+            "gaps_inside_graphs" => self.of_gap("launch_delay", true),
+            "idle" => self.of_gap("unknown", false),
+            "exposed_copies" => self.longest("copy", |name| name.role == Role::Copy),
+            "exposed_communication" => {
+                self.longest("collective", |name| name.role == Role::Communication)
+            }
+            "dominant_kernel" => self.longest("call", |name| {
+                finding.title.strip_suffix(" dominates") == Some(&name.short)
+            }),
+            "straggler" => {
+                let mut gpus = analysis.communication().iter().map(|row| row.gpu);
+                let gpu = gpus.find(|gpu| finding.title.starts_with(&format!("GPU {gpu} ")));
+                gpu.and_then(|gpu| self.of_straggler(gpu))
+            }
+            "slow_steps" => {
+                let slow = analysis.slow_steps();
+                let named = |number| finding.evidence.contains(&format!(" step {number},"));
+                slow.iter().find(|step| named(step.number)).or(slow.first()).map(|step| {
+                    let note = "The worst is selected.".to_owned();
+                    Place { note, step: Some(Exact(step.step_id)), ..Place::default() }
+                })
+            }
+            "warm_up" => self.of_warm_up(),
+            _ => None,
+        };
+        let place = place.unwrap_or_default();
+        Place { note: format!("{}. {}", finding.title, place.note).trim_end().to_owned(), ..place }
+    }
+
+    fn of_gap(&self, cause: &str, inside_graph: bool) -> Option<Place> {
+        let is_alike = |gap: &&LargeGap| {
+            gap.cause == cause
+                && (gap.graph == Some("inside")) == inside_graph
+                && !gap.waits_for_requests
+        };
+        let Some(gap) = self.analysis.largest_gaps().iter().find(is_alike) else {
+            let typical = self.analysis.typical_step().last()?;
+            let note = "These gaps are many and short. A typical step is selected.".to_owned();
+            return Some(Place { note, step: Some(Exact(typical.step_id)), ..Place::default() });
+        };
+        Some(Place {
+            note: format!("The longest such gap is selected, on GPU {}.", gap.gpu),
+            range: range(gap.start_ns..gap.end_ns),
+            gpu: Some(Exact(gap.gpu)),
+            ..Place::default()
+        })
+    }
+
+    fn longest(&self, noun: &str, is_wanted: impl Fn(&NameInfo) -> bool) -> Option<Place> {
+        let (ops, names) = (&self.analysis.trace().ops, self.analysis.names());
+        let wanted: Vec<_> = names.iter().map(is_wanted).collect();
+        let rows = ops.rows().filter(|&op| wanted[ops.name_key(op)]);
+        let op = rows.min_by_key(|&op| Reverse(ops.duration(op)))?;
+        Some(Place {
+            note: format!("The longest {noun} is selected."),
+            op: Some(Exact(ops.id[op])),
+            q: Some(format!("={}", names[ops.name_key(op)].short)),
+            ..Place::default()
+        })
+    }
+
+    fn of_warm_up(&self) -> Option<Place> {
+        let steps = || self.analysis.steps().iter().filter(|step| step.excluded == Some("warmup"));
+        let (start, end) = (steps().map(|step| step.start_ns), steps().map(|step| step.end_ns));
+        let note = "The steps of warm-up are selected.".to_owned();
+        Some(Place { note, range: range(start.min()?..end.max()?), ..Place::default() })
+    }
+
+    /// The collective at which it was furthest behind the second last.
+    fn of_straggler(&self, gpu: i64) -> Option<Place> {
+        let lag = |ranks: &[Collective]| {
+            ranks.iter().find(|rank| rank.gpu == gpu && rank.is_last)?;
+            ranks.iter().filter(|rank| rank.gpu != gpu).map(|rank| rank.wait_ns).min()
+        };
+        let collectives = self.analysis.collectives().chunk_by(|a, b| a.id == b.id);
+        let lagged = collectives.filter_map(|ranks| Some((lag(ranks)?, ranks)));
+        let (lag, ranks) = lagged.max_by_key(|&(lag, _)| lag)?;
+        let own = ranks.iter().find(|rank| rank.gpu == gpu)?;
+        let ops = &self.analysis.trace().ops;
+        let op = self.with_id(Kind::Op, own.op_id).ok()?.row;
+        let longest = ranks.iter().map(|rank| rank.duration_ns).max()?;
+        Some(Place {
+            note: format!(
+                "At the selected collective, GPU {gpu} alone kept the others waiting for {}.",
+                units::duration(lag as f64)
+            ),
+            op: Some(Exact(own.op_id)),
+            range: range(ops.end[op].saturating_sub(longest.max(1))..ops.end[op]),
+            ..Place::default()
+        })
+    }
+}
