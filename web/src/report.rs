@@ -94,7 +94,7 @@ fn page(run: &Run<'_>) -> Result<Page, Error> {
             .collect()
     });
     let sections = sections?.into_iter().flatten().collect();
-    Ok(Page { title: run.title(), synthetic: analysis.overview().synthetic, sections })
+    Ok(Page { title: run.title(), synthetic: run.analysis.overview().synthetic, sections })
 }
 
 /// What every section is built from.

@@ -1,0 +1,96 @@
+// Fetches what the visible tracks show. Until an answer comes, the last one is drawn to the new scale.
+import { getJson } from "../api.js";
+import { find } from "../dom.js";
+import { complain } from "./banner.js";
+import { oneAtATime } from "./latest.js";
+import { patternOf } from "./pattern.js";
+import { visibleRows } from "./rows.js";
+import { announce, on, state } from "./state.js";
+import { padded } from "./view.js";
+
+/** @import { FrameAnswer, Name, Stretch } from "./types.js" */
+
+/**
+ * @typedef {object} Block One span, or several that share a pixel. Floats are for drawing only.
+ * @property {number} offset
+ * @property {number} length
+ * @property {[string, string]} exact The offset and the length.
+ * @property {Name} name Of the longest span.
+ * @property {number} count
+ * @property {number} filled From 0 to 1.
+ * @property {string} [long] The duration of an unusually long op in it.
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {bigint} from What the offsets count from.
+ * @property {Block[]} blocks
+ * @property {Stretch[]} gaps
+ * @property {{ offset: number, low: number, high: number, last: number }[]} points
+ */
+
+/** Few enough for the server to answer in full detail. */
+const TRACKS_PER_REQUEST = 12;
+const MARGIN_PERCENT = 15;
+const MAX_WIDTH = 16_384;
+const canvas = find("#lanes", HTMLCanvasElement);
+
+/** @type {Map<number | null, Frame & { key: string }>} By track. */
+export const frames = new Map();
+
+/**
+ * @param {number[]} tracks
+ * @param {Stretch} window
+ * @param {number} width
+ * @param {string} search
+ * @returns {Promise<Frame[]>} Beside `tracks`.
+ */
+export async function fetchFrames(tracks, window, width, search = "") {
+  const params = { ...window, width: Math.min(Math.ceil(width), MAX_WIDTH), tracks: tracks.join(), ...patternOf(search) };
+  const answer = /** @type {FrameAnswer} */ (await getJson("timeline", params));
+  const from = BigInt(answer.from_ns);
+  return answer.tracks.map((drawn) => {
+    /** @type {Block[]} */
+    const blocks = drawn.blocks.map(([offset, length, name, count, filled]) => {
+      return { offset: Number(offset), length: Number(length), exact: [offset, length], name: answer.names[name], count, filled: filled / 100 };
+    });
+    for (const [place, duration] of drawn.long) blocks[place].long = duration;
+    const gaps = drawn.gaps.map(([offset, length]) => stretchIn(from, [offset, length]));
+    return { from, blocks, gaps, points: drawn.points.map(([offset, low, high, last]) => ({ offset: Number(offset), low, high, last })) };
+  });
+}
+
+/**
+ * @param {bigint} base
+ * @param {[string, string]} exact An offset from `base`, and a length.
+ * @returns {Stretch}
+ */
+export const stretchIn = (base, [offset, length]) => ({ from: base + BigInt(offset), to: base + BigInt(offset) + BigInt(length) });
+
+const currentKey = () => [state.view.from, state.view.to, state.width, state.search].join();
+
+/** @param {number} margin */
+function outdatedTracks(margin) {
+  const key = currentKey();
+  return visibleRows(margin).flatMap(({ track }) => (track === null || frames.get(track)?.key === key ? [] : [track]));
+}
+
+const refresh = oneAtATime(async () => {
+  const [tracks, key] = [outdatedTracks(100), currentKey()];
+  const window = padded(state.view, BigInt(MARGIN_PERCENT));
+  const requests = [];
+  for (let first = 0; first < tracks.length; first += TRACKS_PER_REQUEST) {
+    const some = tracks.slice(first, first + TRACKS_PER_REQUEST);
+    const request = fetchFrames(some, window, state.width * (1 + MARGIN_PERCENT / 50), state.search);
+    requests.push(request.then((fetched) => fetched.forEach((frame, place) => frames.set(some[place], { ...frame, key }))));
+  }
+  await Promise.all(requests).catch((error) => complain(error, refresh));
+  if (requests.length > 0) announce("frames");
+});
+
+export function startFrames() {
+  /** @type {Parameters<typeof on>[0]} */
+  const topics = ["view", "width", "height", "scroll", "search", "closed", "pinned"];
+  on(topics, refresh);
+  on([...topics, "frames"], () => (canvas.ariaBusy = String(outdatedTracks(0).length > 0)));
+}

@@ -1,0 +1,157 @@
+// Draws the tracks.
+import { find } from "../dom.js";
+import { duration } from "../format.js";
+import { FONT, colour, drawCoverage, inkOn, keepDrawn, snap } from "./canvas.js";
+import { frames } from "./frames.js";
+import { drawOverlay } from "./overlay.js";
+import { patternOf } from "./pattern.js";
+import { visibleRows } from "./rows.js";
+import { ticks } from "./ruler.js";
+import { state } from "./state.js";
+import { pixelsPerNs, xOf } from "./view.js";
+
+/** @import { Block, Frame } from "./frames.js" */
+/** @import { Row } from "./rows.js" */
+
+/** Of one width for all characters, so that a label is cut to fit without measuring it. */
+const LABEL_FONT = `11px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
+const FAINT = 0.22;
+
+/** @returns {(block: Block) => boolean} Whether a block stands out from what the search passes over. */
+function litBlocks() {
+  if (!state.search.trim()) return () => true;
+  const { min = 0n, max } = patternOf(state.search);
+  const isBounded = min > 0n || max !== undefined;
+  return ({ name, count, length }) => Boolean(name.matches) && (count > 1 ? !isBounded : length >= min && length <= (max ?? Infinity));
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Frame} frame
+ * @param {number} top
+ * @param {number} height
+ */
+function drawBlocks(pen, frame, top, height) {
+  const [base, scale, isLit] = [xOf(frame.from), pixelsPerNs(), litBlocks()];
+  pen.font = LABEL_FONT;
+  const character = pen.measureText("0").width;
+  for (const block of frame.blocks) {
+    const left = snap(base + block.offset * scale);
+    const width = Math.max(snap(base + (block.offset + block.length) * scale) - left, 1);
+    if (left + width < 0 || left > state.width) continue;
+    const [name, lit] = [block.name.colours[state.colour === "kernel" ? 1 : 0], isLit(block)];
+    pen.fillStyle = colour(name);
+    pen.globalAlpha = FAINT;
+    if (!lit || block.filled < 1) pen.fillRect(left, top, width, height);
+    pen.globalAlpha = 1;
+    if (lit) pen.fillRect(left, top + height, width, -height * Math.max(block.filled, 0.25));
+    if (block.count > 1 || width < 5) continue;
+    pen.fillStyle = "rgb(0 0 0 / 28%)";
+    pen.fillRect(left, top, 1, height);
+    const start = Math.max(left, 0) + 4;
+    const room = Math.floor((Math.min(left + width, state.width) - start - 2) / character);
+    if (room < 4) continue;
+    const { text } = block.name;
+    const whole = `${text}  ${duration(block.length)}`;
+    pen.fillStyle = lit ? inkOn(name) : colour("muted");
+    const label = whole.length <= room ? whole : text.length <= room ? text : `${text.slice(0, room - 1)}…`;
+    pen.fillText(label, start, top + height / 2 + 0.5, room * character);
+  }
+  pen.font = FONT;
+}
+
+/**
+ * A triangle that stands out on any colour.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} x
+ * @param {number} base
+ * @param {number} tip
+ */
+function drawMark(pen, x, base, tip) {
+  pen.beginPath();
+  [[x - 4, base], [x + 4, base], [x, tip]].forEach(([across, down]) => pen.lineTo(across, down));
+  pen.closePath();
+  Object.assign(pen, { fillStyle: colour("text"), strokeStyle: colour("card"), lineWidth: 2 });
+  pen.stroke();
+  pen.fill();
+}
+
+/**
+ * Writes the length of each gap that has room for it.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Frame} frame
+ * @param {number} middle
+ */
+function labelGaps(pen, { from, blocks }, middle) {
+  const [base, scale] = [xOf(from), pixelsPerNs()];
+  Object.assign(pen, { fillStyle: colour("muted"), textAlign: "center" });
+  for (let place = 1; place < blocks.length; place++) {
+    const [start, end] = [blocks[place - 1].offset + blocks[place - 1].length, blocks[place].offset];
+    const [left, right] = [Math.max(base + start * scale, 0), Math.min(base + end * scale, state.width)];
+    if (right - left > 80) pen.fillText(`idle ${duration(end - start)}`, (left + right) / 2, middle);
+  }
+  pen.textAlign = "start";
+}
+
+/**
+ * A reading holds until the next. Where several share a pixel, their whole spread is drawn.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Frame} frame
+ * @param {number} top
+ * @param {Row} row
+ */
+function drawReadings(pen, { from, points }, top, { height, lane }) {
+  const [low, high] = lane?.values ?? [0, 0];
+  /** @param {number} value */
+  const yOf = (value) => top + height - 4 - (high > low ? (value - low) / (high - low) : 0.5) * (height - 8);
+  pen.beginPath();
+  points.forEach((point, place) => {
+    const x = snap(xOf(from) + point.offset * pixelsPerNs());
+    const values = [...(place > 0 ? [points[place - 1].last] : []), point.low, point.high, point.last];
+    values.forEach((value) => pen.lineTo(x, yOf(value)));
+    if (place === points.length - 1) pen.lineTo(state.width, yOf(point.last));
+  });
+  Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 1.5, lineJoin: "round", fillStyle: colour("muted") }).stroke();
+  const scale = [...new Set([low, high])].map((value) => value.toLocaleString("en-US")).join(" to ");
+  Object.assign(pen, { strokeStyle: colour("card"), lineWidth: 4 }).strokeText(scale, 6, top + 10);
+  pen.fillText(scale, 6, top + 10);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Row} row
+ */
+function drawRow(pen, row) {
+  const [top, frame] = [row.top - state.scroll, frames.get(row.track)];
+  if (!row.lane) {
+    Object.assign(pen, { fillStyle: colour("wash") }).fillRect(0, top, state.width, row.height);
+    Object.assign(pen, { fillStyle: colour("line") }).fillRect(0, top, state.width, 1);
+  }
+  if (row.track === null) return;
+  if (!frame) return Object.assign(pen, { fillStyle: colour("muted") }).fillText("Loading…", 6, top + row.height / 2);
+  if (row.lane?.kind === "readings") return drawReadings(pen, frame, top, row);
+  if (row.isBusy && !state.closed.includes(row.group)) {
+    Object.assign(pen, { fillStyle: colour("compute"), globalAlpha: 0.55 });
+    drawCoverage(pen, [frame], top + row.height - 4, row.height - 10);
+    pen.globalAlpha = 1;
+  } else {
+    drawBlocks(pen, frame, top + (row.lane ? 1 : 4), 18);
+    for (const block of frame.blocks.filter(({ long }) => long)) {
+      drawMark(pen, xOf(frame.from) + (block.offset + block.length / 2) * pixelsPerNs(), top + 1, top + 8);
+    }
+  }
+  if (!row.isBusy) return;
+  labelGaps(pen, frame, top + row.height / 2 + 1);
+  for (const { from, to } of frame.gaps) drawMark(pen, xOf((from + to) / 2n), top + row.height - 2, top + row.height - 9);
+}
+
+export function startPainting() {
+  /** @type {Parameters<typeof keepDrawn>[2]} */
+  const topics = ["view", "frames", "scroll", "closed", "pinned", "colour", "search", "item", "range", "draft", "gpu"];
+  keepDrawn(find("#lanes", HTMLCanvasElement), () => state.height, topics, (pen) => {
+    pen.fillStyle = colour("wash");
+    for (const time of ticks().times) pen.fillRect(snap(xOf(time)), 0, 1, state.height);
+    for (const row of visibleRows()) drawRow(pen, row);
+    drawOverlay(pen);
+  });
+}
