@@ -1,9 +1,11 @@
 //! The `rtl` command line. Only this crate prints.
 
+mod amounts;
 mod browser;
 mod commands;
 mod input;
 mod interrupt;
+mod limits;
 mod messages;
 mod naming;
 mod progress;

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use crate::lexer;
+use crate::{Limit, lexer};
 
 /// Why a statement gave no answer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -16,12 +16,19 @@ pub struct Error {
     /// DataFusion failed on a statement that SQLite accepts.
     pub sqlite_accepts: bool,
     pub cancelled: bool,
+    /// The limit that stopped it.
+    pub exceeded: Option<Limit>,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
         let message = message.to_string();
-        Self { message, span: None, help: None, sqlite_accepts: false, cancelled: false }
+        let (span, help, exceeded) = (None, None, None);
+        Self { message, span, help, sqlite_accepts: false, cancelled: false, exceeded }
+    }
+
+    pub(crate) fn exceeding(limit: Limit, message: String, help: &str) -> Self {
+        Self { exceeded: Some(limit), help: Some(help.to_owned()), ..Self::new(message) }
     }
 
     pub(crate) fn cancellation() -> Self {

@@ -2,11 +2,16 @@
 //!
 //! A statement is parsed ([`parse`]), its columns are named ([`naming`]), SQLite's meaning is spelled
 //! out in it ([`grouping`], [`rewrite`], [`operators`]), and it is planned ([`planner`]) so as to
-//! keep the row order that SQLite's users rely on ([`row_order`]).
+//! keep the row order that SQLite's users rely on ([`row_order`]). [`checkpoint`], [`guarded`] and
+//! [`spill`] keep it within its limits.
 
+mod calculator;
+mod checkpoint;
 mod diagnose;
 mod functions;
 mod grouping;
+mod guarded;
+mod lineage;
 mod naming;
 mod operators;
 mod parse;
@@ -15,13 +20,15 @@ mod provider;
 mod repair;
 mod rewrite;
 mod row_order;
+mod spill;
 mod walk;
 
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{Field, Schema};
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::common::DataFusionError;
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use datafusion::prelude::SessionConfig;
@@ -30,6 +37,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use self::planner::{Planned, Planner};
 use crate::catalog::{BATCH_ROWS, Catalog, View};
+use crate::limits::Watch;
 use crate::rows::{CANCEL_POLL, Sink};
 use crate::{ColumnInfo, Error};
 
@@ -59,7 +67,7 @@ impl Fusion {
     }
 
     pub(crate) fn run(&self, sql: &str, sink: &Sink) -> Result<(), Error> {
-        let planned = Planner::new(&self.catalog).plan(sql)?;
+        let planned = Planner::new(&self.catalog).watched(&sink.watch).plan(sql)?;
         RUNTIME.as_ref().map_err(Error::new)?.block_on(async {
             let mut work = std::pin::pin!(execute(planned, sink));
             loop {
@@ -77,19 +85,32 @@ impl Fusion {
         Ok(columns.map(|(field, name)| ColumnInfo { name, ..ColumnInfo::of(field) }).collect())
     }
 
+    pub(crate) fn column_sources(&self, sql: &str) -> Result<Vec<Option<String>>, Error> {
+        let plan = Planner::new(&self.catalog).plan(sql)?.plan;
+        let source = |place| {
+            let (table, column) = lineage::source(&plan, place)?;
+            self.catalog.find(&table).map(|table| format!("{}.{column}", table.name()))
+        };
+        Ok((0..plan.schema().fields().len()).map(source).collect())
+    }
+
     pub(crate) fn function_names(&self) -> Vec<String> {
         functions::names()
     }
 }
 
 async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
-    let failed = |error| diagnose::plainly(&error);
+    let failed = |error: DataFusionError| match error.find_root() {
+        DataFusionError::ResourcesExhausted(_) => sink.watch.stop(sink.watch.out_of_memory()),
+        _ => diagnose::plainly(&error),
+    };
     if let LogicalPlan::Explain(explain) = &planned.plan {
-        let plan = row_order::physical_plan((*explain.plan).clone()).await.map_err(failed)?;
-        return describe(&*plan, sink);
+        let plan = row_order::physical_plan((*explain.plan).clone(), STATE.config()).await;
+        return describe(&*plan.map_err(failed)?, sink);
     }
-    let plan = row_order::physical_plan(planned.plan).await.map_err(failed)?;
-    let mut batches = row_order::in_order(plan);
+    let context = Arc::new(context_of(&sink.watch).map_err(failed)?);
+    let plan = row_order::physical_plan(planned.plan, context.session_config()).await;
+    let mut batches = row_order::in_order(plan.map_err(failed)?, context);
     // A failure before the first row then comes before any heading is printed.
     let mut next = batches.next().await.transpose().map_err(failed)?;
     let types = batches.schema();
@@ -105,6 +126,15 @@ async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
         next = batches.next().await.transpose().map_err(failed)?;
     }
     Ok(())
+}
+
+fn context_of(watch: &Arc<Watch>) -> Result<TaskContext, DataFusionError> {
+    let config = STATE.config().clone().with_extension(Arc::clone(watch));
+    let context = TaskContext::from(&*STATE).with_session_config(config);
+    match watch.room {
+        Some(room) => spill::within(room, context),
+        None => Ok(context),
+    }
 }
 
 /// The plan that would run, a row for each line.

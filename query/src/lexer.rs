@@ -68,7 +68,7 @@ pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
 
 /// The kind (none for space and comments) and length of what `rest` starts with.
 fn scan(rest: &str) -> Option<(Option<Kind>, usize)> {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_' || !(c.is_ascii() || c.is_whitespace());
+    let in_word = |c: char| c.is_alphanumeric() || c == '_' || !(c.is_ascii() || is_space(c));
     let closed = |kind, length: Option<usize>| match length {
         Some(length) => (kind, length),
         None => (Some(Kind::Unclosed), rest.len()),
@@ -79,10 +79,15 @@ fn scan(rest: &str) -> Option<(Option<Kind>, usize)> {
         '\'' => closed(Some(Kind::Text), quotation(rest, '\'')),
         quote @ ('"' | '`') => closed(Some(Kind::QuotedName), quotation(rest, quote)),
         '[' => closed(Some(Kind::QuotedName), rest.find(']').map(|at| at + 1)),
-        c if c.is_whitespace() => (None, c.len_utf8()),
+        c if is_space(c) => (None, c.len_utf8()),
         c if in_word(c) => (Some(Kind::Word), rest.find(|c| !in_word(c)).unwrap_or(rest.len())),
         _ => (Some(Kind::Symbol), 1),
     })
+}
+
+/// Spaces without width, which come along when text is copied, count too.
+pub(crate) fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
 fn quotation(rest: &str, quote: char) -> Option<usize> {

@@ -8,14 +8,25 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 
-use crate::Error;
+use crate::limits::Watch;
+use crate::{Error, Limits};
 
 /// Set it, from any thread or a signal handler, to stop a query.
 pub type Cancel = Arc<AtomicBool>;
 
 pub(crate) const CANCEL_POLL: Duration = Duration::from_millis(25);
 /// Parsing and planning recurse once for each level of an expression.
-pub(crate) const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 256 << 20;
+
+/// For planning outside [`Rows::spawn`], where the caller's own stack may be small.
+pub(crate) fn with_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(Error::new)?.join().map_err(|_| Error::new("the planner failed"))?
+    })
+}
 
 enum Event {
     Start(SchemaRef, Vec<String>),
@@ -31,29 +42,34 @@ pub struct Rows {
     notes: Vec<String>,
     events: Option<Receiver<Event>>,
     cancel: Cancel,
-    dropped: Cancel,
+    watch: Arc<Watch>,
+    rows_left: usize,
+    is_truncated: bool,
 }
 
 /// The engine's end of [`Rows`].
 pub(crate) struct Sink {
     events: SyncSender<Event>,
-    pub(crate) dropped: Cancel,
+    pub(crate) watch: Arc<Watch>,
 }
 
 impl Rows {
     /// Returns once `work` has named its columns, or has ended.
     pub(crate) fn spawn(
         cancel: &Cancel,
+        limits: Limits,
         work: impl FnOnce(&Sink) -> Result<(), Error> + Send + 'static,
     ) -> Result<Self, Error> {
         let (sender, events) = sync_channel(2);
-        let sink = Sink { events: sender, dropped: Cancel::default() };
+        let sink = Sink { events: sender, watch: Watch::start(limits)? };
         let mut rows = Self {
             schema: Arc::new(Schema::empty()),
             notes: Vec::new(),
             events: Some(events),
             cancel: Arc::clone(cancel),
-            dropped: Arc::clone(&sink.dropped),
+            watch: Arc::clone(&sink.watch),
+            rows_left: usize::MAX,
+            is_truncated: false,
         };
         let thread = std::thread::Builder::new().name("query".into()).stack_size(STACK_BYTES);
         thread.spawn(move || sink.send(Event::End(work(&sink)))).map_err(Error::new)?;
@@ -76,13 +92,29 @@ impl Rows {
         &self.notes
     }
 
+    /// Stops the query as soon as it has given more than `rows` rows, and leaves those out.
+    pub fn at_most(mut self, rows: usize) -> Self {
+        self.rows_left = rows;
+        self
+    }
+
+    /// Whether [`Self::at_most`] has left rows out.
+    pub fn is_truncated(&self) -> bool {
+        self.is_truncated
+    }
+
     fn receive(&mut self) -> Event {
         let event = loop {
             let Some(events) = &self.events else { break Event::End(Ok(())) };
             if self.cancel.load(Ordering::Relaxed) {
                 break Event::End(Err(Error::cancellation()));
             }
-            match events.recv_timeout(CANCEL_POLL) {
+            let event = events.recv_timeout(CANCEL_POLL);
+            // A stopped engine's own error says only that it was interrupted.
+            if let Err(reason) = self.watch.check() {
+                break Event::End(Err(reason));
+            }
+            match event {
                 Ok(event) => break event,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
@@ -97,7 +129,7 @@ impl Rows {
     }
 
     fn stop(&mut self) {
-        self.dropped.store(true, Ordering::Relaxed);
+        self.watch.stop(Error::cancellation());
         self.events = None;
     }
 }
@@ -107,7 +139,15 @@ impl Iterator for Rows {
 
     fn next(&mut self) -> Option<Self::Item> {
         match self.receive() {
-            Event::Batch(batch) => Some(Ok(batch)),
+            Event::Batch(batch) if batch.num_rows() > self.rows_left => {
+                self.is_truncated = true;
+                self.stop();
+                (self.rows_left > 0).then(|| Ok(batch.slice(0, self.rows_left)))
+            }
+            Event::Batch(batch) => {
+                self.rows_left -= batch.num_rows();
+                Some(Ok(batch))
+            }
             Event::End(result) => result.err().map(Err),
             Event::Start(..) => unreachable!("engines name their columns once"),
         }
@@ -130,7 +170,7 @@ impl Sink {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.dropped.load(Ordering::Relaxed) { Err(Error::cancellation()) } else { Ok(()) }
+        self.watch.check()
     }
 
     fn send(&self, event: Event) -> Result<(), Error> {

@@ -4,10 +4,11 @@ use rtl_analyze::Analysis;
 
 use crate::catalog::{Catalog, Relation, View};
 use crate::fusion::Fusion;
-use crate::rows::Sink;
+use crate::rows::{Sink, with_large_stack};
+use crate::spaces::Respaced;
 use crate::sqlite::Sqlite;
 use crate::statement::{Action, NewView, classify};
-use crate::{Cancel, ColumnInfo, Error, Origin, Rows, TableInfo};
+use crate::{Cancel, ColumnInfo, Error, Limits, Origin, Rows, TableInfo};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -27,6 +28,7 @@ pub struct Session {
     catalog: Arc<Catalog>,
     fusion: Arc<Fusion>,
     sqlite: Arc<Sqlite>,
+    limits: Limits,
 }
 
 impl Session {
@@ -34,18 +36,23 @@ impl Session {
         let catalog = Arc::new(Catalog::new(analysis));
         Self {
             fusion: Arc::new(Fusion::new(Arc::clone(&catalog))),
-            sqlite: Arc::new(Sqlite::new(Arc::clone(&catalog))),
+            sqlite: Arc::new(Sqlite::new(Arc::clone(&catalog), None)),
             catalog,
+            limits: Limits::default(),
         }
+    }
+
+    /// A statement that would pass a limit spills to disk if it can, and otherwise fails.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        let sqlite = Arc::new(Sqlite::new(Arc::clone(&self.catalog), limits.room()));
+        Self { sqlite, limits, ..self }
     }
 
     /// Starts one statement, and blocks until it has been planned.
     pub fn run(&self, sql: &str, engine: Engine, cancel: &Cancel) -> Result<Rows, Error> {
-        let (session, sql) = (self.clone(), sql.to_owned());
-        Rows::spawn(cancel, move |sink| match classify(&sql)? {
-            Action::Query => session.query(&sql, engine, sink),
-            Action::CreateView(view) => session.create_view(&sql, view, engine),
-            Action::DropView { name, if_exists } => session.catalog.drop_view(&name, if_exists),
+        let (session, sql) = (self.clone(), Respaced::new(sql));
+        Rows::spawn(cancel, self.limits, move |sink| {
+            session.act(&sql.text, engine, sink).map_err(|error| sql.locate(error))
         })
     }
 
@@ -57,10 +64,16 @@ impl Session {
     pub fn columns(&self, table: &str) -> Result<Vec<ColumnInfo>, Error> {
         match self.catalog.find(table).ok_or_else(|| self.catalog.unknown(table, table))? {
             Relation::Table(table) => Ok(table.columns.clone()),
-            Relation::View(view) => {
-                self.fusion.columns(&view).or_else(|_| self.sqlite.columns(&view.name))
-            }
+            Relation::View(view) => with_large_stack(|| self.fusion.columns(&view))
+                .or_else(|_| self.sqlite.columns(&view.name)),
         }
+    }
+
+    /// For each column of a query's result, the `table.column` whose values it holds, if any.
+    /// Empty for a query that only SQLite can run.
+    pub fn column_sources(&self, sql: &str) -> Vec<Option<String>> {
+        let sql = Respaced::new(sql).text;
+        with_large_stack(|| self.fusion.column_sources(&sql)).unwrap_or_default()
     }
 
     /// The functions that the default engine knows, in alphabetical order.
@@ -68,11 +81,19 @@ impl Session {
         self.fusion.function_names()
     }
 
+    fn act(&self, sql: &str, engine: Engine, sink: &Sink) -> Result<(), Error> {
+        match classify(sql)? {
+            Action::Query => self.query(sql, engine, sink),
+            Action::CreateView(view) => self.create_view(sql, view, engine),
+            Action::DropView { name, if_exists } => self.catalog.drop_view(&name, if_exists),
+        }
+    }
+
     fn query(&self, sql: &str, engine: Engine, sink: &Sink) -> Result<(), Error> {
         match engine {
             Engine::Sqlite => self.sqlite.run(sql, sink),
             Engine::DataFusion => self.fusion.run(sql, sink).map_err(|error| Error {
-                sqlite_accepts: !error.cancelled && self.sqlite.check(sql).is_ok(),
+                sqlite_accepts: sink.check().is_ok() && self.sqlite.check(sql).is_ok(),
                 ..error
             }),
         }

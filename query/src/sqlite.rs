@@ -1,14 +1,14 @@
 //! The SQLite engine.
 //!
 //! A run of one SQLite file is opened in place, read-only. Every other table, and every view, lives
-//! in the connection's in-memory `temp` schema, and is filled when a statement first reads it.
+//! in the connection's `temp` schema, and is filled when a statement first reads it.
 
 mod guard;
+pub(crate) mod memory;
 mod mirror;
 pub(crate) mod values;
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rusqlite::functions::FunctionFlags;
 use rusqlite::limits::Limit;
@@ -23,12 +23,15 @@ use crate::{ColumnInfo, Error, lexer};
 
 pub(crate) struct Sqlite {
     catalog: Arc<Catalog>,
-    open: Mutex<Option<(Connection, Mirror)>>,
+    /// What a memory limit leaves beside the trace.
+    room: Option<usize>,
+    /// A statement that finds none opens another, so that it never waits for a slow one.
+    idle: Mutex<Option<(Connection, Mirror)>>,
 }
 
 impl Sqlite {
-    pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, open: Mutex::default() }
+    pub(crate) fn new(catalog: Arc<Catalog>, room: Option<usize>) -> Self {
+        Self { catalog, room, idle: Mutex::default() }
     }
 
     /// Whether SQLite accepts `sql`. No rows are read.
@@ -38,15 +41,25 @@ impl Sqlite {
 
     pub(crate) fn run(&self, sql: &str, sink: &Sink) -> Result<(), Error> {
         self.with(sql, |connection, mirror| {
-            let reads = guard::inspect(connection, sql)?;
-            mirror.fill(connection, sql, &reads, sink)?;
-            let dropped = Arc::clone(&sink.dropped);
-            connection.progress_handler(10_000, Some(move || dropped.load(Ordering::Relaxed)))?;
-            let result = guard::guarded(connection, |connection| {
-                values::stream(&mut connection.prepare(sql)?, sink)
+            let watch = Arc::clone(&sink.watch);
+            connection.progress_handler(1_000, Some(move || watch.check().is_err()))?;
+            memory::limit_length(connection, sink.watch.text_allowance())?;
+            let result = guard::inspect(connection, sql).and_then(|reads| {
+                mirror.fill(connection, sql, &reads, sink)?;
+                guard::guarded(connection, |connection| {
+                    values::stream(&mut connection.prepare(sql)?, sink)
+                })
             });
             connection.progress_handler(0, None::<fn() -> bool>)?;
-            result.map(drop)
+            memory::limit_length(connection, None)?;
+            match result {
+                Err(Failure::Sqlite(error))
+                    if self.room.is_some() && memory::is_too_large(&error) =>
+                {
+                    Err(sink.watch.out_of_memory().into())
+                }
+                other => other.map(drop),
+            }
         })
     }
 
@@ -67,26 +80,33 @@ impl Sqlite {
         sql: &str,
         work: impl FnOnce(&mut Connection, &mut Mirror) -> Result<T, Failure>,
     ) -> Result<T, Error> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.idle().take();
         let result = (|| {
-            let (connection, mirror) = match &mut *open {
+            let (connection, mirror) = match &mut open {
                 Some(open) => open,
                 None => open.insert(self.connect()?),
             };
             mirror.declare(connection, self.catalog.relations())?;
             work(connection, mirror)
         })();
-        result.map_err(|failure| match failure {
+        let result = result.map_err(|failure| match failure {
             Failure::Ours(error) => error,
             Failure::Sqlite(error) => self.explain(&error, sql, open.as_ref().map(|open| &open.0)),
-        })
+        });
+        *self.idle() = open;
+        result
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Option<(Connection, Mirror)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn connect(&self) -> rusqlite::Result<(Connection, Mirror)> {
         let uri = self.catalog.sole_sqlite_uri();
         let mut connection =
             uri.as_deref().map_or_else(Connection::open_in_memory, open_read_only)?;
-        connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
+        memory::configure(&connection, self.room)?;
+        connection.execute_batch("PRAGMA trusted_schema = OFF")?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         add_math(&mut connection)?;
         Ok((connection, Mirror::new(uri.is_some())))

@@ -19,6 +19,7 @@ use self::output::{Encoding, ResultFile};
 use self::runner::{Runner, Script};
 use crate::UsageError;
 use crate::input::{self, Reading};
+use crate::limits::QueryLimits;
 use crate::render::Format;
 
 const EXAMPLES: &str = "\
@@ -57,6 +58,8 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FILE", conflicts_with = "list")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    limits: QueryLimits,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -88,7 +91,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         output.map(|output| ResultFile::new(output, encoding))
     });
     crate::messages::selection(&analysis);
-    let session = Session::new(Arc::new(analysis));
+    let session = Session::new(Arc::new(analysis)).with_limits(args.limits.get());
     let mut runner = Runner::new(session, args.engine, args.format.unwrap_or_default());
     runner.file = file.transpose()?;
     if scripts.is_empty() {
@@ -132,7 +135,8 @@ impl Args {
 fn as_query(argument: &Path) -> Option<&str> {
     let text = argument.to_str().filter(|_| !argument.exists())?;
     let first_word = text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
-    let is_select = first_word.eq_ignore_ascii_case("select") && text.contains(['*', '(', ' ']);
+    let is_syntax = |c: char| c == '*' || c == '(' || c.is_whitespace();
+    let is_select = first_word.eq_ignore_ascii_case("select") && text.contains(is_syntax);
     let has_extension = argument.extension().and_then(|it| it.to_str()).is_some_and(|it| {
         it.len() <= 7 && it.chars().all(|c| c.is_ascii_alphanumeric()) && !it.is_empty()
     });

@@ -1,4 +1,3 @@
-mod amounts;
 mod live;
 pub(super) mod results;
 mod steer;
@@ -16,6 +15,7 @@ use rtl_record::{Event, Folder, Installed, Plan, Run};
 use rtl_spool::env::{self as variables, Mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::amounts;
 use crate::input::Reading;
 use crate::naming::shell_word;
 use crate::{interrupt, messages};
@@ -49,7 +49,7 @@ pub(crate) struct Args {
     #[arg(long)]
     no_perfetto: bool,
     /// Stop recording when it takes this much disk, such as 500M or 2GiB; the workload goes on
-    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::recording_size)]
     max_size: Option<u64>,
     /// Where to keep the recording until the trace is written [default: beside the trace]
     #[arg(long, value_name = "DIR")]

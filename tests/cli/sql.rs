@@ -1,6 +1,7 @@
 //! `rtl sql`. Wherever SQLite can answer on its own, it is the judge.
 
 mod agreement;
+mod limits;
 mod named;
 mod read_only;
 mod scripts;

@@ -16,11 +16,10 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature,
     Volatility,
 };
-use rusqlite::Connection;
 
-use super::STATE;
+use super::{STATE, calculator};
 use crate::math::{MATH, MathFunction};
-use crate::sqlite::values::{apply_math, bind_row, owned, to_array, value_at};
+use crate::sqlite::values::{apply_math, to_array, value_at};
 
 // Rewritten queries call these. The prefix keeps them out of completions and suggestions.
 const INTERNAL: &str = "__";
@@ -93,6 +92,10 @@ pub(super) fn scalar(name: &str) -> Option<Arc<ScalarUDF>> {
 
 pub(super) fn call(name: &str, arguments: Vec<Expr>) -> Expr {
     FUNCTIONS[name].call(arguments)
+}
+
+pub(super) fn makes_text(name: &str) -> bool {
+    TEXT_FUNCTIONS.contains(&name)
 }
 
 pub(super) fn is_aggregate(name: &str) -> bool {
@@ -242,22 +245,7 @@ fn ask_sqlite(
     rows: usize,
     returns: &DataType,
 ) -> Result<ArrayRef> {
-    thread_local!(static CALCULATOR: rusqlite::Result<Connection> = Connection::open_in_memory());
-    let compute = |connection: &Connection| {
-        let mut statement = connection.prepare(&format!("SELECT {expr}"))?;
-        let values = (0..rows).map(|row| {
-            bind_row(&mut statement, arguments, row)?;
-            let mut answer = statement.raw_query();
-            answer.next()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?.get_ref(0).map(owned)
-        });
-        values.collect::<rusqlite::Result<Vec<_>>>()
-    };
-    let failed = |error: &rusqlite::Error| match error {
-        rusqlite::Error::SqlInputError { msg, .. } => exec_datafusion_err!("{msg}"),
-        other => exec_datafusion_err!("{other}"),
-    };
-    let values =
-        CALCULATOR.with(|it| compute(it.as_ref().map_err(failed)?).map_err(|it| failed(&it)))?;
+    let values = calculator::calculate(expr, arguments, rows)?;
     Ok(cast(&to_array(&values, &storage_type(returns)), returns)?)
 }
 

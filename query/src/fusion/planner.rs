@@ -23,9 +23,10 @@ use datafusion::sql::sqlparser::ast::Statement;
 use super::naming::{self, Spellings};
 use super::operators::Operators;
 use super::provider::Scannable;
-use super::{STATE, diagnose, functions, grouping, parse, repair, rewrite, row_order};
+use super::{STATE, diagnose, functions, grouping, guarded, parse, repair, rewrite, row_order};
 use crate::Error;
 use crate::catalog::{Catalog, Relation, View};
+use crate::limits::Watch;
 
 pub(super) struct Planned {
     pub(super) plan: LogicalPlan,
@@ -37,6 +38,8 @@ pub(super) struct Planned {
 /// Plans one query. Each view that it reads gets a planner of its own.
 pub(super) struct Planner<'a> {
     catalog: &'a Catalog,
+    /// There is one if the query is to run under a memory limit.
+    watch: Option<&'a Arc<Watch>>,
     /// The views that this query is inside.
     within: Vec<String>,
     spellings: RefCell<Spellings>,
@@ -48,7 +51,11 @@ pub(super) struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub(super) fn new(catalog: &'a Catalog) -> Self {
         let (spellings, failure, sql) = Default::default();
-        Self { catalog, within: Vec::new(), spellings, failure, sql }
+        Self { catalog, watch: None, within: Vec::new(), spellings, failure, sql }
+    }
+
+    pub(super) fn watched(self, watch: &'a Arc<Watch>) -> Self {
+        Self { watch: watch.room.is_some().then_some(watch), ..self }
     }
 
     pub(super) fn plan(&self, sql: &str) -> Result<Planned, Error> {
@@ -84,6 +91,9 @@ impl<'a> Planner<'a> {
     fn plan_as_it_stands(&self, mut statement: Statement) -> Result<Result<LogicalPlan>, Error> {
         grouping::settle(&mut statement);
         rewrite::expressions(&mut statement)?;
+        if self.watch.is_some() {
+            guarded::concatenations(&mut statement)?;
+        }
         let plan = SqlToRel::new(self).sql_statement_to_plan(statement);
         self.failure.take().filter(|_| plan.is_err()).map_or(Ok(plan), Err)
     }
@@ -95,7 +105,7 @@ impl<'a> Planner<'a> {
         }
         let within = self.within.iter().chain([&view.name]).cloned().collect();
         let Planned { plan, names, notes } =
-            Self { within, ..Self::new(self.catalog) }.plan(&view.query)?;
+            Self { within, watch: self.watch, ..Self::new(self.catalog) }.plan(&view.query)?;
         if !view.columns.is_empty() && view.columns.len() != names.len() {
             let (named, made) = (view.columns.len(), names.len());
             return Err(Error::new(format!("{named} columns are named, but the query has {made}")));
@@ -159,7 +169,7 @@ impl ContextProvider for Planner<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        functions::scalar(name)
+        self.watch.map_or_else(|| functions::scalar(name), |watch| guarded::scalar(name, watch))
     }
 
     fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {

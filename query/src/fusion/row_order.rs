@@ -17,11 +17,17 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 
-use super::STATE;
+use super::{STATE, checkpoint};
+use crate::limits::Watch;
 
-pub(super) async fn physical_plan(plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+/// If `config` holds a [`Watch`], the plan heeds it.
+pub(super) async fn physical_plan(
+    plan: LogicalPlan,
+    config: &SessionConfig,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let plan = plan.transform_down(|node| match &node {
         LogicalPlan::SubqueryAlias(it) if is_sorted(&it.input) && is_self_contained(&it.input)? => {
             let rows = Sorted { schema: Arc::clone(it.schema.inner()), plan: (*it.input).clone() };
@@ -30,18 +36,26 @@ pub(super) async fn physical_plan(plan: LogicalPlan) -> Result<Arc<dyn Execution
         _ => Ok(Transformed::no(node)),
     })?;
     let mut state = STATE.clone();
+    *state.config_mut() = config.clone();
     state.mark_start_execution();
     if shows_row_order(&plan.data) {
         state.config_mut().options_mut().execution.target_partitions = 1;
     }
     let plan = state.optimize(&plan.data)?.transform_up_with_subqueries(stream_left_side)?.data;
-    DefaultPhysicalPlanner::default().create_physical_plan(&plan, &state).await
+    let planner = DefaultPhysicalPlanner::default();
+    let Some(watch) = config.get_extension::<Watch>() else {
+        return planner.create_physical_plan(&plan, &state).await;
+    };
+    let plan = checkpoint::in_join_conditions(plan, &watch)?;
+    checkpoint::after_each_step(planner.create_physical_plan(&plan, &state).await?, &watch)
 }
 
 /// One partition after another, so that the parts of a `UNION ALL` do not race.
-pub(super) fn in_order(plan: Arc<dyn ExecutionPlan>) -> SendableRecordBatchStream {
+pub(super) fn in_order(
+    plan: Arc<dyn ExecutionPlan>,
+    context: Arc<TaskContext>,
+) -> SendableRecordBatchStream {
     let (schema, partitions) = (plan.schema(), plan.output_partitioning().partition_count());
-    let context = STATE.task_ctx();
     let parts = (0..partitions).map(move |partition| plan.execute(partition, Arc::clone(&context)));
     Box::pin(RecordBatchStreamAdapter::new(schema, futures::stream::iter(parts).try_flatten()))
 }
@@ -163,7 +177,10 @@ impl PartitionStream for Sorted {
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let (plan, schema) = (self.plan.clone(), Arc::clone(&self.schema));
-        let batches = async move { execute_stream(physical_plan(plan).await?, context) };
+        let batches = async move {
+            let plan = physical_plan(plan, context.session_config()).await?;
+            execute_stream(plan, context)
+        };
         // Type coercion may have changed how a column is held, as between kinds of string array.
         let batches = futures::stream::once(batches).try_flatten().and_then(move |batch| {
             let columns = batch.columns().iter().zip(schema.fields());

@@ -15,6 +15,9 @@ use crate::catalog::BATCH_ROWS;
 use crate::math::MathFunction;
 use crate::rows::Sink;
 
+/// A batch of long texts ends early.
+const BATCH_BYTES: usize = 2 << 20;
+
 /// `array` has one of the types that tables have; any other reads as NULL.
 pub(crate) fn value_at(array: &ArrayRef, row: usize) -> ValueRef<'_> {
     match array.data_type() {
@@ -47,6 +50,15 @@ pub(crate) fn owned(value: ValueRef<'_>) -> Value {
         ValueRef::Real(number) => Value::Real(number),
         ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
         ValueRef::Blob(bytes) => Value::Blob(bytes.to_vec()),
+    }
+}
+
+/// The bytes of its text or blob.
+pub(crate) fn size_of_value(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Blob(bytes) => bytes.len(),
+        _ => 0,
     }
 }
 
@@ -87,7 +99,8 @@ fn number(value: &ValueRef<'_>) -> Option<f64> {
 /// Sends the statement's rows. A batch ends where a column's type changes, so no value is converted.
 pub(super) fn stream(statement: &mut Statement<'_>, sink: &Sink) -> Result<(), Failure> {
     let names = statement.column_names().map(str::to_owned);
-    let mut pending = Pending { columns: names.map(Column::new).collect(), sink, started: false };
+    let mut pending =
+        Pending { columns: names.map(Column::new).collect(), sink, started: false, bytes: 0 };
     let mut rows = statement.raw_query();
     while let Some(row) = rows.next()? {
         let values = (0..pending.columns.len()).map(|place| row.get_ref(place).map(owned));
@@ -100,6 +113,7 @@ struct Pending<'sink> {
     columns: Vec<Column>,
     sink: &'sink Sink,
     started: bool,
+    bytes: usize,
 }
 
 struct Column {
@@ -122,9 +136,11 @@ impl Column {
 
 impl Pending<'_> {
     fn push(&mut self, row: Vec<Value>) -> Result<(), Error> {
-        if !self.columns.iter().zip(&row).all(|(column, value)| column.accepts(value)) {
+        let fits = self.columns.iter().zip(&row).all(|(column, value)| column.accepts(value));
+        if !fits || self.bytes > BATCH_BYTES {
             self.flush()?;
         }
+        self.bytes += row.iter().map(size_of_value).sum::<usize>();
         for (column, value) in self.columns.iter_mut().zip(row) {
             column.data_type = type_of(&value).or(column.data_type.take());
             column.values.push(value);
@@ -133,6 +149,7 @@ impl Pending<'_> {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
+        self.bytes = 0;
         let columns = self.columns.iter_mut().map(|column| {
             let data_type = column.data_type.clone().unwrap_or(DataType::Utf8View);
             let array = to_array(&std::mem::take(&mut column.values), &data_type);

@@ -6,6 +6,7 @@ use super::*;
 fn writing_statements_are_refused_by_both_engines() {
     let sandbox = sandbox();
     std::fs::write(sandbox.path("other.csv"), "a\n1\n").unwrap();
+    sandbox.rtl(&["sql", "t.db", "SELECT 1 AS a", "-o", "other.parquet"]).success();
     let before = (sandbox.files(), std::fs::read(sandbox.path("t.db")).unwrap());
     for engine in ENGINES {
         for statement in [
@@ -21,6 +22,25 @@ fn writing_statements_are_refused_by_both_engines() {
             "SELECT 1 INTO copied",
             "CREATE EXTERNAL TABLE other STORED AS CSV LOCATION 'other.csv'",
             "SELECT * FROM 'other.csv'",
+            "SELECT * FROM 'other.parquet'",
+            "SELECT * FROM \"./other.parquet\"",
+            "SELECT * FROM other.parquet",
+            "SELECT * FROM read_parquet('other.parquet')",
+            "SELECT * FROM parquet_metadata('other.parquet')",
+            "SELECT * FROM information_schema.df_settings",
+            "CREATE VIEW other AS SELECT * FROM 'other.parquet'",
+            "DESCRIBE 'other.parquet'",
+            "EXPLAIN SELECT * FROM 'other.parquet'",
+            "EXPLAIN CREATE EXTERNAL TABLE other STORED AS PARQUET LOCATION 'other.parquet'",
+            "SELECT readfile('other.csv')",
+            "SELECT * FROM range(1000000000000)",
+            "SET datafusion.execution.batch_size = 1",
+            "EXPLAIN SET datafusion.runtime.memory_limit = '1T'",
+            "PRAGMA hard_heap_limit = 1",
+            "SELECT * FROM pragma_temp_store_directory('.')",
+            "\u{a0}ATTACH\u{a0}'t.db' AS again",
+            "EXPLAIN ATTACH 't.db' AS again",
+            "COPY (SELECT 1) TO 'out.parquet'",
             "COPY (SELECT 1) TO 'out.csv'",
             "EXPLAIN ANALYZE COPY (SELECT 1) TO 'out.csv'",
             "ATTACH 'out.db' AS out",

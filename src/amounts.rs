@@ -9,7 +9,7 @@ fn split(text: &str) -> Option<(f64, String)> {
 }
 
 /// A bare number is seconds, as for `sleep`.
-pub(super) fn time(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {
     let read = || {
         let (number, unit) = split(text)?;
         let seconds = match unit.as_str() {
@@ -24,12 +24,11 @@ pub(super) fn time(text: &str) -> Result<Duration, &'static str> {
     read().ok_or("expected seconds, or a time such as 500ms, 1.5s, 10m or 2h")
 }
 
-pub(super) fn some_time(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn some_time(text: &str) -> Result<Duration, &'static str> {
     Some(time(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than 0")
 }
 
-pub(super) fn size(text: &str) -> Result<u64, &'static str> {
-    const LEAST: u64 = 256_000;
+fn size(text: &str) -> Result<u64, &'static str> {
     let read = || {
         let (number, unit) = split(text)?;
         let unit = unit.strip_suffix('b').unwrap_or(&unit);
@@ -37,6 +36,14 @@ pub(super) fn size(text: &str) -> Result<u64, &'static str> {
         let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
         Some((number * base.powi(power as i32)) as u64)
     };
-    let bytes = read().ok_or("expected bytes, or a size such as 500M, 1.5GB or 2GiB")?;
-    if bytes < LEAST { Err("nothing can be recorded in less than 256k") } else { Ok(bytes) }
+    read().ok_or("expected bytes, or a size such as 500M, 1.5GB or 2GiB")
+}
+
+pub(crate) fn recording_size(text: &str) -> Result<u64, &'static str> {
+    Some(size(text)?).filter(|&it| it >= 256_000).ok_or("nothing can be recorded in less than 256k")
+}
+
+pub(crate) fn memory_size(text: &str) -> Result<usize, &'static str> {
+    let bytes = usize::try_from(size(text)?).unwrap_or(usize::MAX);
+    Some(bytes).filter(|&it| it >= 1_000_000).ok_or("it must be at least 1M; is its unit missing?")
 }
