@@ -2,14 +2,14 @@
 
 use std::io::Write;
 
-use rtl_model::{Silent, Trace, known};
+use rtl_model::{Trace, known};
 
 pub(crate) fn try_read(files: &[&[u8]]) -> Result<Trace, String> {
     let folder = tempfile::tempdir().unwrap();
     let paths: Vec<_> =
         (0..files.len()).map(|file| folder.path().join(format!("trace{file}"))).collect();
     paths.iter().zip(files).for_each(|(path, content)| std::fs::write(path, content).unwrap());
-    let run = rtl_convert::read(&paths, &Silent).map_err(|errors| errors.to_string())?;
+    let run = crate::seeds::read(&paths).map_err(|errors| errors.to_string())?;
     assert!(run.failures.is_empty(), "{:?}", run.failures);
     Ok(run.trace)
 }

@@ -16,3 +16,4 @@ mod rocprofv3_json;
 mod rpd_dialects;
 mod rpd_files;
 mod saved_files;
+mod seeds;

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use rtl_model::{Silent, Trace};
+use rtl_model::Trace;
 use rusqlite::Connection;
 
 const STRINGS: &str = "
@@ -52,7 +52,7 @@ pub(crate) fn folder_with(name: &str, schema: &str, rows: &str) -> (tempfile::Te
 }
 
 pub(crate) fn read(path: &Path) -> Trace {
-    let run = rtl_convert::read(&[path.into()], &Silent).unwrap();
+    let run = crate::seeds::read(&[path.into()]).unwrap();
     assert!(run.failures.is_empty(), "{:?}", run.failures);
     run.trace
 }
@@ -73,9 +73,7 @@ pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub(crate) fn error_of(path: &Path) -> String {
-    let Err(errors) = rtl_convert::read(&[path.into()], &Silent) else {
-        panic!("{path:?} was read")
-    };
+    let Err(errors) = crate::seeds::read(&[path.into()]) else { panic!("{path:?} was read") };
     let message = errors.to_string();
     assert!(message.starts_with(&format!("{}: ", path.display())), "{message}");
     message
