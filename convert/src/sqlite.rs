@@ -223,7 +223,9 @@ impl Database {
             Segment::Leaves(leaves) => leaf::scan(&self.pages, table, leaves, buffer, start, visit),
             Segment::Engine => {
                 let mut state = start(0);
-                let scanned = engine::scan(&self.uri()?, table, &mut |row| visit(&mut state, row));
+                let scanned = engine::scan(&self.uri()?, &self.pages, table, &mut |row| {
+                    visit(&mut state, row)
+                });
                 match scanned {
                     Err(error) if !self.is_cut() => Err(error.into()),
                     _ => Ok(state),

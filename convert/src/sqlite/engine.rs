@@ -1,8 +1,10 @@
 //! Reads through SQLite the tables that the page scanner does not handle.
 
+use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
+use super::pages::Pages;
 use super::record::{self, PADDING};
 use super::{Row, Table, Value};
 
@@ -28,8 +30,16 @@ pub(crate) fn value(value: ValueRef) -> Value {
     }
 }
 
-pub(super) fn scan(uri: &str, table: &Table, visit: &mut dyn FnMut(&Row)) -> rusqlite::Result<()> {
+pub(super) fn scan(
+    uri: &str,
+    pages: &Pages,
+    table: &Table,
+    visit: &mut dyn FnMut(&Row),
+) -> rusqlite::Result<()> {
     let connection = connect(uri)?;
+    // Text may grow on its way to UTF-8, but only a generated column could outgrow this.
+    let longest = (2 * pages.bytes()).clamp(1 << 20, i32::MAX as u64);
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest as i32)?;
     let rowid = if table.has_rowid { "_rowid_" } else { "NULL" };
     let query = format!("SELECT *, {rowid} FROM {} NOT INDEXED", quoted(&table.name));
     let mut statement = connection.prepare(&query)?;

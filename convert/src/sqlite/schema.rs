@@ -117,7 +117,7 @@ pub(super) fn read(pages: &Pages, uri: &str) -> Result<Vec<Table>, Error> {
     let mut entries = Vec::new();
     if pages.is_utf16() {
         listing.name = "sqlite_schema".into();
-        engine::scan(uri, &listing, &mut |row| visit(&mut entries, row))?;
+        engine::scan(uri, pages, &listing, &mut |row| visit(&mut entries, row))?;
     } else {
         let leaves = btree::walk(pages, listing.root, &ALL_ROWS)?.leaves;
         entries = leaf::scan(pages, &listing, &leaves, &mut Vec::new(), |_| Vec::new(), visit)?;
