@@ -113,6 +113,10 @@ impl<'run> Input<'run> {
             Some(_) => Cause::ForeignDatabase,
             None if sqlite::MAGIC.starts_with(&self.head) => sqlite::Error::Cut.into(),
             None if starts(0, b"version https://git-lfs") => Cause::LfsPointer,
+            None if starts(0, b"PAR1") => Cause::Unanalysable(
+                "it is a Parquet table, which DuckDB or pandas can open; give the trace that it \
+                 was made from",
+            ),
             // These have no signature.
             None if self.path.extension().is_some_and(|end| end == "att") => Cause::Unanalysable(
                 "it is a raw thread trace; record with `rocprofv3 --att` and the trace decoder \

@@ -205,6 +205,23 @@ fn passes_that_differ_say_so() {
 }
 
 #[test]
+fn a_wide_table_keeps_its_counters_whatever_other_columns_it_has() {
+    for (columns, cells) in
+        [("Dispatch_ID,GPU_ID", "0,2"), ("GPU_ID", "2"), ("Agent_Id,Grid_Size_X", "2,64")]
+    {
+        let table = format!(
+            "{columns},Kernel_Name,Start_Timestamp,End_Timestamp,SQ_WAVES,VALUBusy\n{cells},k,1,5,7,12.5\n"
+        );
+        let trace = trace_of(&[("pmc_perf.csv", &table)]);
+        assert_eq!(
+            counters(&trace, 0),
+            [("SQ_WAVES", 7.0), ("VALUBusy", 12.5)].into(),
+            "{columns}"
+        );
+    }
+}
+
+#[test]
 fn a_wide_table_without_times_still_gives_ops() {
     let table = "Index,KernelName,gpu-id,pid,grd,wgr,lds,arch_vgpr,sig,TCC_HIT[0],TCC_HIT[1],VALUBusy\n\
         0,\"k(int, int)\",3,9,4096,256,0,8,0x0,5,6,12.5\n";

@@ -31,6 +31,19 @@ fn duckdb_reads_every_table_as_rtl_sql_shows_it() {
 }
 
 #[test]
+fn an_exported_table_given_as_a_trace_is_told_for_what_it_is() {
+    let sandbox = with_trace();
+    for (format, cause) in [("csv", "a table that rtl exported"), ("parquet", "a Parquet table")] {
+        sandbox.rtl(&["convert", "trace.db", "-f", format, "-o", format]).success();
+        let files = fs::read_dir(sandbox.path(format)).unwrap().map(|file| file.unwrap().path());
+        for path in files.chain([sandbox.path(format)]) {
+            let error = sandbox.rtl(&["info", path.to_str().unwrap()]).failure(1);
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
+
+#[test]
 fn csv_keeps_a_formula_as_text() {
     let sandbox = with_trace();
     sandbox.rtl(&["convert", "trace.db", "-o", "ops.csv", "--steps", "2"]).success();

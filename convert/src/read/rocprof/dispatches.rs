@@ -41,6 +41,7 @@ const OTHERS: &[&str] = &[
     "fbar",
     "guid",
     "kernelid",
+    "kind",
     "node",
     "obj",
     "queueid",
@@ -152,7 +153,9 @@ impl Dispatches {
         let (name, value) = (header.column(&["countername"]), header.column(&["countervalue"]));
         let long = (name.is_some() && value.is_some()).then_some((name, value));
         let is_v3 = header.has(&["agentid"]);
-        let may_be_wide = long.is_none() && !is_v3 && header.has(GRID);
+        let has_wide_layout = !is_v3 && (header.has(GRID) || header.has(NUMBER));
+        let may_be_wide = long.is_none()
+            && (has_wide_layout || header.names.iter().any(|name| is_hardware_counter(name)));
         let counters =
             header.names.iter().enumerate().filter(|(_, name)| may_be_wide && is_counter(name));
         let mut seen = foldhash::HashSet::default();
@@ -228,10 +231,20 @@ impl Dispatches {
     }
 }
 
+/// Such as `SQ_WAVES`, which starts with the block that counts it.
+fn is_hardware_counter(name: &str) -> bool {
+    const BLOCKS: [&str; 13] = [
+        "CPC", "CPF", "FETCH", "GL2C", "GRBM", "SPI", "SQ", "SQC", "TA", "TCC", "TCP", "TD",
+        "WRITE",
+    ];
+    name.split_once('_').is_some_and(|(block, _)| BLOCKS.contains(&&*block.to_ascii_uppercase()))
+}
+
 /// Where rocprof-compute joins passes, it numbers their other columns: `Wave_Size_3`.
 fn is_counter(name: &str) -> bool {
     let key = key(name);
     let key = key.trim_end_matches(|c: char| c.is_ascii_digit());
+    let key = key.strip_suffix(['x', 'y', 'z']).filter(|of| of.ends_with("size")).unwrap_or(key);
     let known = [NAME, GPU, START, END, PID, TID, GRID, NUMBER, WORKGROUP, OTHERS];
     !known.iter().chain(&RESOURCES).any(|keys| keys.contains(&key))
 }

@@ -34,6 +34,18 @@ const V2_SIDE_EVENTS: &str = "it holds rocprofv2's markers or HSA copies, which 
     GPU; record again with `rocprofv3 --runtime-trace`";
 const DISPATCH_LIST: &str =
     "it only lists dispatches, with no times or counters; give the folder around it";
+const OUR_TABLE: &str = "it looks like a table that rtl exported for spreadsheets and other tools; give \
+    the trace that it was made from";
+/// Columns that only our own tables have together: one set for each that is exported by default.
+const OUR_COLUMNS: [&[&str]; 7] = [
+    &["startns", "endns", "durationns"],
+    &["spanns", "busyns"],
+    &["totalns", "percent"],
+    &["gpu", "sourceid", "source"],
+    &["metric", "timens", "value"],
+    &["opid", "name", "value"],
+    &["code", "severity", "occurrences"],
+];
 
 impl Kind {
     pub(super) fn of(header: &Header) -> Option<Self> {
@@ -64,6 +76,7 @@ impl Kind {
                 Self::Unanalysable(V2_SIDE_EVENTS)
             }
             () if named && header.has(GPU) => Self::Unanalysable(DISPATCH_LIST),
+            () if OUR_COLUMNS.into_iter().any(all) => Self::Unanalysable(OUR_TABLE),
             () => return None,
         })
     }
