@@ -51,7 +51,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
 fn how_to_get_phases(analysis: &Analysis) -> &'static str {
     if analysis.overview().markers == 0 {
         "The trace has no markers, and its kernels do not show repeated steps of a language model. \
-         To split it, put a roctx range named prefill or decode around each step, and record again."
+         To split it, put a roctx range named prefill or decode around each step, and record again. \
+         PyTorch's record_function labels reach roctx only under rtl trace --torch-labels."
     } else {
         "No op was launched inside a marker that names a phase. Name your own with --phase \
          NAME=REGEX; to see the markers, run: rtl sql TRACE 'SELECT name, count(*) FROM markers \

@@ -45,6 +45,8 @@ fn an_idle_gpu_leads_and_a_trace_without_phases_says_how_to_get_them() {
     let page = page(&sandbox, &["run.db"]);
     assert_says(&page, "<h1>The GPU was idle 80.0% of the time.</h1>");
     assert_says(&page, "--phase 'prefill=");
+    assert_says(&page, "--torch-labels");
+    assert!(sandbox.rtl(&["phases", "run.db"]).success().contains("--torch-labels"));
 }
 
 #[test]

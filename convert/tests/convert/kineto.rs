@@ -197,3 +197,16 @@ fn ranks_line_up_on_one_clock_and_keep_their_gpus() {
         [(0, 2), (1, 4)]
     );
 }
+
+#[test]
+fn a_graph_launch_has_many_kernels() {
+    let mut events = rank(json!(7), json!(0), 0)[..2].to_vec();
+    events[0]["name"] = json!("hipGraphLaunch");
+    events.push(events[1].clone());
+    (events[2]["name"], events[2]["ts"]) = (json!("gemm"), json!(104));
+    let expected = [
+        "0/0 kernel k 102000..103000 by hipGraphLaunch of 7",
+        "0/0 kernel gemm 104000..105000 by hipGraphLaunch of 7",
+    ];
+    assert_eq!(ops(&read(json!({"traceEvents": events}).to_string())), expected);
+}

@@ -149,6 +149,16 @@ fn ranks_that_share_ids_are_merged_and_kept_apart() {
 }
 
 #[test]
+fn a_trace_names_its_clock_and_the_runtime_that_was_loaded() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), "/torch/lib/libhsa-runtime64.so.1.18");
+    let trace = read(&spool(folder.path(), 1, &[], |header| header.runtime = runtime.into()));
+    let metadata = &trace.sources[0].metadata;
+    for (tag, value) in [("clock", "CLOCK_BOOTTIME"), ("runtime", runtime)] {
+        assert!(metadata.contains(&(tag.into(), value.into())), "{metadata:?}");
+    }
+}
+
+#[test]
 fn format_version_1_stays_readable() {
     let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.db.gz");
     check_two_ranks(&read(&fixture));

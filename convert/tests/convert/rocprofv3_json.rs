@@ -107,3 +107,17 @@ fn empty_buffers_are_an_empty_trace_and_pc_samples_are_named() {
 fn damage_is_survived() {
     assert_survives_damage(file(&[process(7, 100)]).as_bytes(), |_| false);
 }
+
+#[test]
+fn bad_bytes_in_arguments_and_names_lose_nothing() {
+    let mut process = process(7, 100);
+    process["buffer_records"]["hip_api"][0]["args"] = json!([{"name": "kname", "value": "~~"}]);
+    let text = file(&[process]).replace("gemm()", "ge~m()");
+    let trace =
+        read(Vec::from_iter(text.bytes().map(|byte| if byte == b'~' { 0xff } else { byte })));
+    assert_eq!(
+        ops(&trace)[0],
+        "3/4 kernel ge\u{fffd}m() 120..130 by hipLaunchKernel of 7 in decode"
+    );
+    assert!(trace.health.findings().iter().any(|finding| finding.code == "invalid_utf8"));
+}

@@ -190,6 +190,22 @@ fn ops_that_touch_read_back_across_pieces_with_a_queue_id_each() {
 }
 
 #[test]
+fn ranks_with_the_same_ids_keep_their_own_processes_and_arrows() {
+    let sandbox = Sandbox::new();
+    for (file, launch) in [("0.db", 10), ("1.db", 17)] {
+        Rpd::create(sandbox.path(file), Dialect::Rpd2).kernel(file, launch, 100, 200);
+    }
+    in_both_formats(&mut Perfetto::start(), &sandbox, &["0.db", "1.db"], |loaded| {
+        let arrows =
+            "flow JOIN slice op ON op.id = slice_in JOIN slice call ON call.id = slice_out";
+        let expected = vec![json!(["0.db", 90]), json!(["1.db", 83])];
+        assert_same(loaded.rows("op.name, op.ts - call.ts", arrows), expected);
+        let processes = loaded.slices("count(DISTINCT upid)", "category IN ('kernel', 'call')");
+        assert_eq!(processes, [json!([4])]);
+    });
+}
+
+#[test]
 fn hostile_names_stay_text() {
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(1);
