@@ -2,8 +2,10 @@
 
 mod demo;
 mod output;
+mod perfetto_proto;
 mod read;
 mod recording;
+mod rpd_schema3;
 mod sqlite;
 mod temporary;
 mod write;

@@ -15,6 +15,12 @@ const FIRST_PID: i64 = 41_200;
 const STREAMS: [&str; 2] = ["0x0", "0x5581c2a41e00"];
 const HOST_BUFFER: &str = "0x7f3a10000000";
 const DEVICE_BUFFER: &str = "0x7f1c84000000";
+const METADATA: &str = "INSERT INTO rocpd_metadata (tag, value) VALUES
+    ('schema_version', '3'),
+    ('gpu_stride', '1000'),
+    ('pid_stride', '10000000'),
+    ('synthetic', 'true'),
+    ('description', 'Written by rtl demo: no GPU ran this, and all the timings are invented.')";
 
 /// Numbers texts from 1, which RPD keeps for the empty one.
 struct Strings<'a>(HashMap<&'a str, i64>);
@@ -43,7 +49,8 @@ pub(super) fn save(path: &Path, recording: &Recording, readings: &[Reading]) -> 
     db.execute_batch(
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; BEGIN",
     )?;
-    db.execute_batch(include_str!("schema.sql"))?;
+    crate::rpd_schema3::create(&db)?;
+    db.execute_batch(METADATA)?;
     let mut strings = Strings::new();
     save_calls(&db, recording, &mut strings)?;
     save_details(&db, recording, &mut strings)?;

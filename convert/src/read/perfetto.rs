@@ -3,7 +3,6 @@
 mod clocks;
 mod events;
 mod packets;
-mod proto;
 mod tracks;
 
 use std::io::BufReader;
@@ -14,21 +13,21 @@ use rtl_model::{Part, Severity};
 use super::builder::Builder;
 use super::stream::BUFFER_BYTES;
 use super::{Cause, Format, Input, each};
+use crate::perfetto_proto::{PACKET_KEY, TracePacket};
 use events::Events;
 use packets::Ending;
-use proto::TracePacket;
 
 pub(super) const FORMAT: Format =
     Format { name: "Perfetto", recognises, read: |inputs| each(inputs, read) };
 
 /// The format has no signature, but begins with a packet that says something of a trace.
 fn recognises(input: &Input) -> bool {
-    let Some(mut rest) = input.head.strip_prefix(&[packets::KEY]) else { return false };
+    let Some(mut rest) = input.head.strip_prefix(&[PACKET_KEY]) else { return false };
     let Ok(length) = prost::decode_length_delimiter(&mut rest) else { return false };
     let Some((first, rest)) = rest.split_at_checked(length) else {
         return rest.starts_with(&packets::COMPRESSED_KEY);
     };
-    matches!(rest.first(), None | Some(&(0 | packets::KEY)))
+    matches!(rest.first(), None | Some(&(0 | PACKET_KEY)))
         && TracePacket::decode(first).is_ok_and(|packet| {
             packet.trusted_packet_sequence_id != 0
                 || packet.clock_snapshot.is_some()
@@ -40,7 +39,8 @@ fn recognises(input: &Input) -> bool {
 fn read(input: &mut Input) -> Result<Part, Cause> {
     let mut stream = BufReader::with_capacity(BUFFER_BYTES, input.stream()?);
     let (mut rows, mut events) = (Builder::default(), Events::default());
-    let ending = packets::read(&mut stream, &mut |packet| events.add(packet, &mut rows))?;
+    let ending =
+        packets::read(&mut stream, &mut |packet, event| events.add(packet, event, &mut rows))?;
     let Ending { cut, damaged } = ending;
     rows.cut = cut || stream.get_ref().is_cut();
     let mut source = input.source(events.format(&rows));

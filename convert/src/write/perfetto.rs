@@ -3,7 +3,6 @@
 mod json;
 mod layout;
 mod pftrace;
-mod proto;
 mod slices;
 
 use std::io::Write;
@@ -56,9 +55,12 @@ pub fn write_perfetto(
         PerfettoFormat::Pftrace => pftrace::write(&timeline, &mut out).map(|()| 0)?,
     };
     out.flush()?;
-    let parts = events.div_ceil(BROWSER_SLICES).max(json_bytes.div_ceil(BROWSER_JSON_BYTES));
     let is_exact = format == PerfettoFormat::Pftrace || timeline.length() < EXACT_JSON_NS;
-    Ok(PerfettoFit { events, parts_for_browser: parts.max(1), is_exact })
+    Ok(PerfettoFit { events, parts_for_browser: parts_for_browser(events, json_bytes), is_exact })
+}
+
+fn parts_for_browser(events: u64, json_bytes: u64) -> u64 {
+    events.div_ceil(BROWSER_SLICES).max(json_bytes.div_ceil(BROWSER_JSON_BYTES)).max(1)
 }
 
 struct Timeline<'a> {
@@ -97,5 +99,18 @@ impl<'a> Timeline<'a> {
         let trace = self.export.trace;
         let ends = [&trace.ops.end, &trace.calls.end, &trace.markers.end];
         ends.into_iter().flatten().max().map_or(0, |&end| self.since_origin(end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parts_for_browser;
+
+    #[test]
+    fn sizes_that_crash_perfetto_ask_for_a_split() {
+        assert_eq!(parts_for_browser(0, 0), 1);
+        assert_eq!(parts_for_browser(2_000_000, 400_000_000), 1);
+        assert_eq!(parts_for_browser(2_000_000, 900_000_000), 2);
+        assert_eq!(parts_for_browser(20_000_000, 0), 7);
     }
 }

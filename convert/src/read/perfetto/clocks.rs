@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::proto::ClockSnapshot;
+use crate::perfetto_proto::ClockSnapshot;
 
 const BOOTTIME: u32 = 6;
 /// Each sequence has clocks of its own under these ids.

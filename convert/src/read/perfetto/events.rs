@@ -4,8 +4,10 @@ use foldhash::HashMap;
 use rtl_model::{Severity, Source, TextId};
 
 use super::clocks::Clocks;
-use super::proto::{self, DebugAnnotation, InternedData, InternedString, TracePacket, TrackEvent};
 use super::tracks::Tracks;
+use crate::perfetto_proto::{
+    self as proto, DebugAnnotation, InternedData, InternedString, TracePacket, TrackEvent,
+};
 use crate::read::Cause;
 use crate::read::builder::Builder;
 use crate::read::timeline::{Argument, Arguments, FlowId, Timeline};
@@ -69,7 +71,12 @@ impl Events {
         self.count > 0
     }
 
-    pub(super) fn add(&mut self, packet: TracePacket, rows: &mut Builder) {
+    pub(super) fn add(
+        &mut self,
+        packet: TracePacket,
+        event: Option<TrackEvent>,
+        rows: &mut Builder,
+    ) {
         let id = packet.trusted_packet_sequence_id;
         let sequence = self.sequences.entry(id).or_default();
         if packet.incremental_state_cleared
@@ -100,8 +107,8 @@ impl Events {
         }
         let clock = packet.timestamp_clock_id.or(sequence.clock);
         let time = packet.timestamp.and_then(|timestamp| self.clocks.time(id, clock, timestamp));
-        self.count += u64::from(packet.track_event.is_some());
-        match (packet.track_event, time) {
+        self.count += u64::from(event.is_some());
+        match (event, time) {
             (Some(event), Some(time)) => self.event(id, &event, time, rows),
             (Some(_), None) => rows.unusable += 1,
             (None, _) => {}

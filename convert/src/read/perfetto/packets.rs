@@ -5,11 +5,9 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use flate2::bufread::ZlibDecoder;
 use prost::Message;
 
-use super::proto::TracePacket;
+use crate::perfetto_proto::{PACKET_KEY, TracePacket, TrackEvent};
 use crate::read::{Cause, limits};
 
-/// `Trace.packet`, the only field of a file.
-pub(super) const KEY: u8 = 1 << 3 | 2;
 /// `TracePacket.compressed_packets`.
 pub(super) const COMPRESSED_KEY: [u8; 2] = [0x92, 0x03];
 
@@ -21,7 +19,7 @@ pub(super) struct Ending {
 
 pub(super) fn read(
     stream: &mut dyn BufRead,
-    take: &mut dyn FnMut(TracePacket),
+    take: &mut dyn FnMut(TracePacket, Option<TrackEvent>),
 ) -> Result<Ending, Cause> {
     let mut reader = Reader { take, damaged: 0, stored: 0, unpacked: 0 };
     let cut = match reader.packets(stream, false) {
@@ -52,7 +50,7 @@ impl From<io::Error> for Stop {
 }
 
 struct Reader<'take> {
-    take: &'take mut dyn FnMut(TracePacket),
+    take: &'take mut dyn FnMut(TracePacket, Option<TrackEvent>),
     damaged: u64,
     stored: u64,
     unpacked: u64,
@@ -68,12 +66,20 @@ impl Reader<'_> {
                 return Err(Stop::Cut);
             }
             match TracePacket::decode(bytes.as_slice()) {
-                Ok(packet) if packet.compressed_packets.is_empty() => (self.take)(packet),
+                Ok(packet) if packet.compressed_packets.is_empty() => self.deliver(packet),
                 Ok(packet) if !is_inner => self.unpack(&packet.compressed_packets)?,
                 _ => self.damaged += 1,
             }
         }
         Ok(())
+    }
+
+    fn deliver(&mut self, packet: TracePacket) {
+        let event = Some(packet.track_event.as_slice()).filter(|event| !event.is_empty());
+        match event.map(TrackEvent::decode).transpose() {
+            Ok(event) => (self.take)(packet, event),
+            Err(_) => self.damaged += 1,
+        }
     }
 
     fn unpack(&mut self, packed: &[u8]) -> Result<(), Stop> {
@@ -107,7 +113,7 @@ fn next_length(stream: &mut dyn BufRead, is_inner: bool) -> Result<Option<u64>, 
     loop {
         match bytes.next().transpose()? {
             None => return Ok(None),
-            Some(KEY) => break,
+            Some(PACKET_KEY) => break,
             // rocprof-sys leaves these where it joins its buffers.
             Some(0) if !is_inner => {}
             Some(_) => return Err(Stop::Lost),

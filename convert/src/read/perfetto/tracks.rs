@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::proto::TrackDescriptor;
+use crate::perfetto_proto::TrackDescriptor;
 use crate::read::timeline::Track;
 
 /// Parents may lead round in a circle.
@@ -34,8 +34,9 @@ impl Tracks {
 
     /// What a descriptor leaves out stays as it was.
     pub(super) fn describe(&mut self, descriptor: TrackDescriptor) {
-        let TrackDescriptor { uuid, name, process, thread, parent_uuid, counter, static_name } =
-            descriptor;
+        let TrackDescriptor {
+            uuid, name, process, thread, parent_uuid, counter, static_name, ..
+        } = descriptor;
         let place = self.place(uuid);
         let known = &mut self.known[place as usize];
         let text = |bytes: Vec<u8>| {

@@ -8,8 +8,10 @@ use std::iter;
 
 use super::Timeline;
 use super::layout::{Content, Process, Track};
-use super::proto::{self, CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor};
 use super::slices::{ABOUT, Slice, arrow_to};
+use crate::perfetto_proto::{
+    self as proto, CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor,
+};
 use crate::write::lanes::{self, Edge};
 use crate::write::parallel;
 use sequence::Sequence;
@@ -50,8 +52,8 @@ fn head(timeline: &Timeline) -> Vec<u8> {
         sequence.describe(TrackDescriptor {
             uuid: PROCESS_UUIDS + process.pid as u64,
             process: Some(ProcessDescriptor {
-                pid: process.pid,
-                process_name: process.name.clone(),
+                pid: Some(process.pid),
+                process_name: process.name.clone().into(),
             }),
             sibling_order_rank: Some(place),
             ..<_>::default()
@@ -64,17 +66,24 @@ fn head(timeline: &Timeline) -> Vec<u8> {
 }
 
 fn descriptor(process: &Process, track: &Track, place: i32) -> TrackDescriptor {
-    let (uuid, name) = (track.id as u64, track.name.clone());
+    let (uuid, name) = (track.id as u64, track.name.clone().into());
     let common = TrackDescriptor { uuid, sibling_order_rank: Some(place), ..<_>::default() };
     match track.content {
         Content::Slices(_) => {
-            let thread = ThreadDescriptor { pid: process.pid, tid: track.id, thread_name: name };
+            let thread = ThreadDescriptor {
+                pid: Some(process.pid),
+                tid: Some(track.id.into()),
+                thread_name: name,
+            };
             TrackDescriptor { thread: Some(thread), ..common }
         }
         Content::Counter { unit, .. } => TrackDescriptor {
             name,
-            parent_uuid: PROCESS_UUIDS + process.pid as u64,
-            counter: Some(CounterDescriptor { unit_name: unit.unwrap_or_default().into() }),
+            parent_uuid: Some(PROCESS_UUIDS + process.pid as u64),
+            counter: Some(CounterDescriptor {
+                unit_name: unit.unwrap_or_default().into(),
+                ..<_>::default()
+            }),
             ..common
         },
     }
@@ -139,7 +148,7 @@ fn prepare(timeline: &Timeline, slice: Slice, sequence: &mut Sequence) {
     match slice {
         Slice::Op(op) => {
             let arrow = arrow_to(timeline.export.trace, op);
-            sequence.event.terminating_flow_ids = arrow.map(|_| flow_of(op));
+            sequence.event.terminating_flow_ids.extend(arrow.map(|_| flow_of(op)));
         }
         Slice::Call(call) => {
             let flows = timeline.arrows_from(call).iter().map(|&(_, op)| flow_of(op));

@@ -74,10 +74,8 @@ impl Writer<'_> {
     }
 
     fn schema(&self, selection: Option<&str>) -> Result<()> {
-        self.out.execute_batch(include_str!("schema3.sql"))?;
-        for view in rtl_sql::views(rtl_sql::Dialect::Rpd3) {
-            self.out.execute_batch(&format!("CREATE VIEW {} AS\n{}", view.name, view.sql))?;
-        }
+        crate::rpd_schema3::create(self.out)?;
+        self.out.execute_batch(include_str!("additions.sql"))?;
         let mut entries = vec![
             ("schema_version", "3".to_owned()),
             ("gpu_stride", "1000".to_owned()),

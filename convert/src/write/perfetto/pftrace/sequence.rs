@@ -7,10 +7,11 @@ use flate2::write::ZlibEncoder;
 use foldhash::HashMap;
 use prost::Message;
 
-use crate::write::parallel::LEVEL;
-use crate::write::perfetto::proto::{
-    self, DebugAnnotation, InternedData, InternedString, TracePacket, TrackDescriptor, TrackEvent,
+use crate::perfetto_proto::{
+    self as proto, DebugAnnotation, InternedData, InternedString, TracePacket, TrackDescriptor,
+    TrackEvent,
 };
+use crate::write::parallel::LEVEL;
 use crate::write::perfetto::slices::{Arguments, Value};
 
 /// Packets are compressed in bundles of about this size.
@@ -47,7 +48,7 @@ impl Sequence {
 
     pub(super) fn title(&mut self, name: &str, category: &str) {
         self.event.name_iid = self.names.id(name);
-        self.event.category_iids = Some(self.categories.id(category));
+        self.event.category_iids.push(self.categories.id(category));
     }
 
     pub(super) fn arguments(&mut self, arguments: &Arguments) {
@@ -66,12 +67,13 @@ impl Sequence {
                 name_iid,
                 int_value,
                 string_value_iid,
+                ..<_>::default()
             });
         }
     }
 
     pub(super) fn emit(&mut self, kind: i32, track: u64, time: u64) {
-        (self.event.r#type, self.event.track_uuid) = (kind, track);
+        (self.event.r#type, self.event.track_uuid) = (kind, Some(track));
         self.event.encode(&mut self.packet.track_event).expect("a Vec grows");
         self.event.clear();
         self.packet.timestamp = Some(time);
