@@ -5,10 +5,12 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 
+mod brief_lock;
 mod embed;
 mod hip;
 mod hsa;
 mod loader;
+mod prefetch;
 mod process;
 mod roctx;
 mod settings;

@@ -25,6 +25,16 @@ impl Signal {
         unsafe { AtomicI64::from_ptr(self.field(8)) }.load(Acquire)
     }
 
+    /// The GPU's own time at the start of the last packet that completed this signal.
+    ///
+    /// # Safety
+    /// The signal has not been destroyed.
+    #[inline]
+    pub(super) unsafe fn start_tick(self) -> u64 {
+        // SAFETY: `amd_signal_t::start_ts`, of a signal that the caller says is alive.
+        unsafe { AtomicU64::from_ptr(self.field(32)) }.load(Relaxed)
+    }
+
     /// The GPU's own time at the end of the last packet that completed this signal.
     ///
     /// # Safety

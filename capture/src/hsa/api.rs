@@ -157,8 +157,8 @@ functions! {
     102 => signal_silent_store(signal: Signal, value: i64);
     extension(2) => set_profiler_enabled(queue: *const HsaQueue, enable: i32) -> Status;
     extension(3) => async_copy_enable(enable: bool) -> Status;
-    extension(4) => get_dispatch_time(agent: Agent, signal: Signal, ticks: &mut [u64; 2]) -> Status;
     extension(5) => get_async_copy_time(signal: Signal, ticks: &mut [u64; 2]) -> Status;
+    extension(6) => translate_tick(agent: Agent, on_gpu: u64, on_system: &mut u64) -> Status;
     extension(28) => pointer_info(
         pointer: usize, info: &mut PointerInfo, allocate: usize, count: usize, agents: usize
     ) -> Status;

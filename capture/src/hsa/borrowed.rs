@@ -17,7 +17,8 @@ use super::op::{Ended, Op};
 use super::queue::Search;
 use super::symbols::{AddressMap, scramble};
 use super::tracker::Tracker;
-use crate::{lock, process};
+use crate::brief_lock::BriefLock;
+use crate::{lock, prefetch, process};
 
 const SHARDS: usize = 16;
 /// How many ended ops a shard keeps for the collector, before the workload's thread records them.
@@ -34,7 +35,7 @@ pub(super) struct Borrowed {
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard {
-    contents: Mutex<Contents>,
+    contents: BriefLock<Contents>,
     /// So that most signal operations need no lock.
     in_use: AtomicBool,
 }
@@ -59,13 +60,7 @@ impl Watch {
     /// Moves the op to `ended` if it has, and returns whether the watch is over. A signal that
     /// stays above zero may be counting other things too, so it is believed only if this is the
     /// `last` chance.
-    fn settle(
-        &self,
-        tracker: &Tracker,
-        signal: Signal,
-        last: bool,
-        ended: &mut Vec<Ended>,
-    ) -> bool {
+    fn settle(&self, signal: Signal, last: bool, ended: &mut Vec<Ended>) -> bool {
         // SAFETY: a watched signal is alive.
         let (value, tick) = unsafe { (signal.value(), signal.end_tick()) };
         let Some(op) = self.op else { return value <= self.done_at || last && value <= 0 };
@@ -74,7 +69,7 @@ impl Watch {
         let over = stamped && value <= self.done_at && (value <= 0 || last);
         if over {
             // SAFETY: it is alive, and nothing has been submitted with it since this op.
-            ended.extend(unsafe { op.end(tracker, signal) });
+            prefetch::push(ended, unsafe { op.end(signal) });
         }
         over
     }
@@ -92,7 +87,7 @@ impl Contents {
     /// Settles the watch on `signal`, and returns it if its op is still running.
     fn unsettled(&mut self, tracker: &Tracker, signal: Signal) -> Option<&mut Watch> {
         let Entry::Occupied(watch) = self.watches.entry(signal.0) else { return None };
-        if !watch.get().settle(tracker, signal, true, &mut self.ended) {
+        if !watch.get().settle(signal, true, &mut self.ended) {
             return Some(watch.into_mut());
         }
         watch.remove();
@@ -105,7 +100,7 @@ impl Contents {
 
 impl Shard {
     fn edit(&self, change: impl FnOnce(&mut Contents)) {
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         change(&mut contents);
         self.in_use.store(!contents.watches.is_empty() || !contents.ended.is_empty(), Release);
     }
@@ -153,6 +148,7 @@ impl Borrowed {
 
     #[inline]
     pub(super) fn before_reuse(&self, tracker: &Tracker, signal: Signal) {
+        prefetch::to_write(signal.0 as usize);
         self.shard(signal).edit_if_in_use(|shard| _ = shard.unsettled(tracker, signal));
     }
 
@@ -173,7 +169,7 @@ impl Borrowed {
                 watches.retain(|&signal, watch| {
                     let is_op = watch.op.is_some();
                     let last = is_op && search == Search::Everything;
-                    let over = watch.settle(tracker, Signal(signal), last, ended);
+                    let over = watch.settle(Signal(signal), last, ended);
                     left += usize::from(is_op && !over);
                     !over
                 });

@@ -1,8 +1,10 @@
 //! An op between its launch and its end, and how it becomes a record.
 
+use std::mem;
+
 use rtl_spool::{Kernel, Loss, Record, Transfer};
 
-use super::abi::{self, SUCCESS, Signal, Status};
+use super::abi::{self, SUCCESS, Signal};
 use super::api::{self, Saved};
 use super::tracker::Tracker;
 use crate::thread::{self, Origin};
@@ -27,33 +29,44 @@ pub(super) struct Dispatch {
     pub(super) gpu: u8,
 }
 
-/// An op with its start and end, which no longer needs its signal.
+/// An op that no longer needs its signal, with its start and end: a kernel's on the GPU's clock,
+/// and a copy's on the runtime's.
 pub(super) struct Ended(Op, [u64; 2]);
 
 impl Op {
-    /// Reads the op's times. If it has none, that is counted.
+    /// Reads the op's times. A kernel's are translated later, which may take a call to the driver.
     ///
     /// # Safety
     /// `signal` is alive, and this op completed it last.
     #[inline]
-    pub(super) unsafe fn end(self, tracker: &Tracker, signal: Signal) -> Option<Ended> {
-        // SAFETY: the caller's promise.
-        let times = tracker.clock.times(|ticks| unsafe {
+    pub(super) unsafe fn end(self, signal: Signal) -> Ended {
+        let mut ticks = [0; 2];
+        // SAFETY: the caller's promise. A failure leaves ticks that are not plausible.
+        unsafe {
             match self {
-                Self::Kernel(it) => {
-                    api::get_dispatch_time(tracker.gpus.agent(it.gpu), signal, ticks)
-                }
-                Self::Copy(_) => api::get_async_copy_time(signal, ticks),
+                Self::Kernel(_) => ticks = [signal.start_tick(), signal.end_tick()],
+                Self::Copy(_) => _ = api::get_async_copy_time(signal, &mut ticks),
             }
-        });
-        times.map(|times| Ended(self, times))
+        }
+        Ended(self, ticks)
     }
 }
 
 impl Ended {
     #[inline]
     pub(super) fn record(self, tracker: &Tracker) {
-        let Self(op, [start, end]) = self;
+        let Self(op, mut ticks) = self;
+        if let Op::Kernel(Dispatch { gpu, .. }) = op {
+            // The end goes first: the runtime may recalibrate for it, and both must be on one scale.
+            for tick in ticks.iter_mut().rev().filter(|tick| **tick != 0) {
+                let on_gpu = mem::take(tick);
+                // SAFETY: there is a tracker, and the agent is a GPU.
+                unsafe { api::translate_tick(tracker.gpus.agent(gpu), on_gpu, tick) };
+            }
+        }
+        let Some([start, end]) = tracker.clock.times(ticks) else {
+            return process::lose(Loss::Untimed, 1);
+        };
         match op {
             Op::Kernel(Dispatch { origin, object, grid, workgroup, queue, gpu }) => {
                 let Origin { tid, marker, call } = origin;
@@ -94,12 +107,10 @@ impl Clock {
         Some(Self { ticks_per_second, plausible: earliest..1 << 63 })
     }
 
-    /// An op's start and end in nanoseconds. If it has none, that is counted.
+    /// An op's start and end in nanoseconds, if it has them.
     #[inline]
-    fn times(&self, ask: impl FnOnce(&mut [u64; 2]) -> Status) -> Option<[u64; 2]> {
-        let mut ticks = [0; 2];
-        if ask(&mut ticks) != SUCCESS || !ticks.iter().all(|tick| self.plausible.contains(tick)) {
-            process::lose(Loss::Untimed, 1);
+    fn times(&self, ticks: [u64; 2]) -> Option<[u64; 2]> {
+        if !ticks.iter().all(|tick| self.plausible.contains(tick)) {
             return None;
         }
         Some(ticks.map(|tick| match self.ticks_per_second {

@@ -19,8 +19,9 @@ use super::abi::{HsaQueue, Packet, Signal, packet};
 use super::api;
 use super::op::{Dispatch, Op};
 use super::tracker::{self, Tracker};
+use crate::brief_lock::BriefLock;
 use crate::thread::{self, Origin};
-use crate::{lock, process, settings};
+use crate::{prefetch, process, settings};
 
 pub(super) struct Queue {
     hsa: *const HsaQueue,
@@ -29,7 +30,7 @@ pub(super) struct Queue {
     pub(super) doorbell: Signal,
     gpu: u8,
     id: u16,
-    front: Mutex<Front>,
+    front: BriefLock<Front>,
     /// Locked before `front`, never after.
     collection: Mutex<Collection>,
 }
@@ -46,6 +47,8 @@ struct Front {
     claimed: u64,
     /// The write index that the GPU sees.
     published: u64,
+    /// The GPU's read index when we last looked. Looking costs a cache miss, as the GPU writes it.
+    read: u64,
     /// Who claimed the slots between the two, as runs: each one's end and its origin. Whoever
     /// rings next may be another thread.
     claims: VecDeque<(u64, Option<Origin>)>,
@@ -77,6 +80,7 @@ impl Queue {
         let front = Front {
             claimed: index,
             published: index,
+            read: 0,
             claims: VecDeque::with_capacity(64),
             stalled_at: None,
             pool: Pool::new(queue.size as usize),
@@ -84,7 +88,7 @@ impl Queue {
         };
         let (ring, size, doorbell) = (queue.ring, queue.size.into(), queue.doorbell);
         let (collection, front) =
-            (Mutex::new(Collection::for_pool(&front.pool)), Mutex::new(front));
+            (Mutex::new(Collection::for_pool(&front.pool)), BriefLock::new(front));
         Self { hsa, ring, size, doorbell, gpu, id: queue.id as u16, front, collection }
     }
 
@@ -95,12 +99,20 @@ impl Queue {
     /// Moves the workload's write index, and returns what it was.
     #[inline]
     pub(super) fn claim(&self, next: impl FnOnce(u64) -> u64) -> u64 {
-        self.move_index(thread::origin(), next)
+        let index = self.move_index(thread::origin(), next);
+        prefetch::to_write(self.slot(index.wrapping_add(2)).addr());
+        index
+    }
+
+    #[inline]
+    fn slot(&self, index: u64) -> *mut Packet {
+        // The ring has `size` packets, a power of two.
+        self.ring.wrapping_add((index & (self.size - 1)) as usize)
     }
 
     #[inline]
     fn move_index(&self, origin: Option<Origin>, next: impl FnOnce(u64) -> u64) -> u64 {
-        let mut front = lock(&self.front);
+        let mut front = self.front.lock();
         self.catch_up(&mut front);
         let (before, after) = (front.claimed, next(front.claimed));
         front.claimed = after;
@@ -156,21 +168,23 @@ impl Queue {
     /// Returns false if it stopped for want of a signal.
     #[inline]
     fn publish(&self, tracker: &Tracker, may_wait_for_signals: bool) -> bool {
-        let mut front = lock(&self.front);
+        let mut front = self.front.lock();
         if front.closed {
             return true;
         }
         let bypassed = self.catch_up(&mut front);
         // A slot a whole ring ahead of the GPU still holds a packet of the last lap.
-        // SAFETY: the queue is not closed.
-        let read = unsafe { api::queue_load_read_index(self.hsa) };
+        if front.claimed > front.read.saturating_add(self.size) || front.stalled_at.is_some() {
+            // SAFETY: the queue is not closed.
+            front.read = unsafe { api::queue_load_read_index(self.hsa) };
+        }
+        let read = front.read;
         let end = front.claimed.min(read.saturating_add(self.size));
         let (start, mut finished) = (front.published, true);
         let mut index = start.max(read.min(end));
         while index < end {
-            // SAFETY: the ring has `size` packets, a power of two.
-            let slot = unsafe { self.ring.add((index & (self.size - 1)) as usize) };
-            // SAFETY: producers and the GPU write a header atomically.
+            let slot = self.slot(index);
+            // SAFETY: it is in the ring, and producers and the GPU write a header atomically.
             let kind = unsafe { &(*slot).header }.load(Acquire) as u8;
             if kind == packet::INVALID {
                 break;
@@ -225,7 +239,7 @@ impl Queue {
     /// Publishes packets that have waited since the collector's last visit. A GPU may take a packet
     /// that nobody rang for, and a workload that relies on that must not hang here.
     pub(super) fn rescue_stalled(&self, tracker: &Tracker) {
-        let mut front = lock(&self.front);
+        let mut front = self.front.lock();
         let at = (front.claimed > front.published).then_some(front.published);
         let stalled = std::mem::replace(&mut front.stalled_at, at) == at && at.is_some();
         drop(front);
@@ -236,7 +250,7 @@ impl Queue {
 
     /// Records what has ended, and never touches the runtime's queue again.
     pub(super) fn close(&self, tracker: &Tracker) {
-        lock(&self.front).closed = true;
+        self.front.lock().closed = true;
         self.collect(tracker, Search::Everything);
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +11,8 @@ use rtl_spool::{Loss, Record};
 
 use super::abi::{self, SUCCESS, Status};
 use super::api;
-use crate::{hip, lock, process, thread};
+use crate::brief_lock::BriefLock;
+use crate::{hip, process, thread};
 
 pub(super) type AddressMap<V> = HashMap<u64, V, BuildHasherDefault<AddressHasher>>;
 
@@ -45,7 +45,7 @@ impl Hasher for AddressHasher {
 /// Aligned, because its lock is busy, and producers read what lies beside it.
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Symbols(Mutex<AddressMap<Symbol>>);
+pub(super) struct Symbols(BriefLock<AddressMap<Symbol>>);
 
 struct Symbol {
     text: CString,
@@ -74,16 +74,16 @@ impl Symbols {
             api::iterate_symbols(executable, keep, &mut symbols);
             symbols.into_iter().filter_map(|symbol| kernel(symbol)).collect()
         };
-        if kernels.iter().any(|(object, _)| lock(&self.0).contains_key(object)) {
+        if kernels.iter().any(|(object, _)| self.0.lock().contains_key(object)) {
             drain();
         }
-        lock(&self.0).extend(kernels);
+        self.0.lock().extend(kernels);
     }
 
     /// Gives `visit` the id and text of a kernel's name, having put it in the spool.
     #[inline]
     pub(super) fn with_name(&self, object: u64, visit: impl FnOnce(u32, &CStr)) {
-        let mut symbols = lock(&self.0);
+        let mut symbols = self.0.lock();
         let Some(symbol) = symbols.get_mut(&object) else { return visit(0, c"") };
         if !symbol.written {
             symbol.introduce();

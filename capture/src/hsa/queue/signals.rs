@@ -10,7 +10,7 @@ use crate::hsa::abi::{SIGNAL_GPU_ONLY, SUCCESS, Signal};
 use crate::hsa::api;
 use crate::hsa::op::{Dispatch, Op};
 use crate::hsa::tracker::Tracker;
-use crate::{lock, process};
+use crate::{lock, prefetch, process};
 
 /// How many signals a queue may have beyond one for each slot, before a producer that finds none
 /// free records finished kernels itself.
@@ -74,7 +74,7 @@ impl Pool {
             process::lose(Loss::Untimed, 1);
             return Signal::NONE;
         };
-        self.lent.push(Flying { signal, dispatch });
+        prefetch::push(&mut self.lent, Flying { signal, dispatch });
         signal
     }
 }
@@ -83,11 +83,11 @@ impl Queue {
     /// Finds or makes free signals, and returns whether there are any.
     #[cold]
     pub(super) fn replenish(&self, tracker: &Tracker) -> bool {
-        let mut front = lock(&self.front);
+        let mut front = self.front.lock();
         if front.pool.made >= front.pool.enough {
             drop(front);
             self.collect(tracker, Search::Likely);
-            front = lock(&self.front);
+            front = self.front.lock();
         }
         let pool = &mut front.pool;
         if pool.is_empty() {
@@ -107,7 +107,7 @@ impl Queue {
         let mut collection = lock(&self.collection);
         let Collection { flying, arrivals } = &mut *collection;
         // A swap, so that producers never wait for a copy.
-        mem::swap(arrivals, &mut lock(&self.front).pool.lent);
+        mem::swap(arrivals, &mut self.front.lock().pool.lent);
         flying.extend(arrivals.drain(..));
         let seen = flying.len();
 
@@ -122,16 +122,14 @@ impl Queue {
             }
             // SAFETY: as above; and the GPU has finished with this one.
             unsafe {
-                if let Some(ended) = Op::Kernel(kernel.dispatch).end(tracker, kernel.signal) {
-                    ended.record(tracker);
-                }
+                Op::Kernel(kernel.dispatch).end(kernel.signal).record(tracker);
                 api::signal_silent_store(kernel.signal, 1);
             }
             freed.push(kernel.signal);
             in_a_row = 0;
         }
         unfinished.into_iter().rev().for_each(|kernel| flying.push_front(kernel));
-        lock(&self.front).pool.free.append(&mut freed);
+        self.front.lock().pool.free.append(&mut freed);
         (seen, flying.len())
     }
 
@@ -142,12 +140,12 @@ impl Queue {
         if !cancelled.is_empty() {
             process::lose(Loss::Untimed, cancelled.len() as u64);
         }
-        lock(&self.front).pool.free.extend(cancelled.iter().map(|kernel| kernel.signal));
+        self.front.lock().pool.free.extend(cancelled.iter().map(|kernel| kernel.signal));
         self.free_idle_signals();
     }
 
     pub(in crate::hsa) fn free_idle_signals(&self) {
-        for signal in mem::take(&mut lock(&self.front).pool.free) {
+        for signal in mem::take(&mut self.front.lock().pool.free) {
             // SAFETY: it is ours, and no packet has it.
             unsafe { api::signal_destroy(signal) };
         }
