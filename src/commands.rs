@@ -10,6 +10,7 @@ mod diff;
 mod doctor;
 mod host;
 mod info;
+mod manual;
 mod phases;
 mod profile;
 mod recover;
@@ -57,6 +58,10 @@ pub(crate) enum Command {
     /// Decode a SQLite file and keep nothing: the limit that the benchmark compares with
     #[command(hide = true)]
     DecodePages(decode_pages::Args),
+    /// Print a script that completes rtl's commands and flags in a shell
+    Completions(manual::CompletionsArgs),
+    /// Print or write the man pages
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -78,6 +83,8 @@ impl Command {
             Self::Doctor(args) => doctor::run(&args),
             Self::Demo(args) => demo::run(&args),
             Self::DecodePages(args) => decode_pages::run(&args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::man(&args),
         }
     }
 }

@@ -9,6 +9,7 @@ mod event_formats;
 mod exports;
 mod golden;
 mod kineto;
+mod manual;
 mod profile;
 mod real_traces;
 mod redaction;

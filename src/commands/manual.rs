@@ -1,0 +1,39 @@
+//! `rtl completions` and `rtl man`: the command line's own description, for shells and for `man`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use crate::Cli;
+
+#[derive(clap::Args)]
+pub(crate) struct CompletionsArgs {
+    shell: clap_complete::Shell,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ManArgs {
+    /// Write a page for each command to this folder, rather than print the main one
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+pub(super) fn completions(args: &CompletionsArgs) -> Result<()> {
+    // The generator panics if it cannot write, as to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "rtl", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+pub(super) fn man(args: &ManArgs) -> Result<()> {
+    let command = Cli::command().disable_help_subcommand(true);
+    let Some(folder) = &args.output else {
+        return Ok(clap_mangen::Man::new(command).render(&mut io::stdout())?);
+    };
+    fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(command, folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))
+}
