@@ -88,19 +88,17 @@ fn a_sort_larger_than_the_limit_spills_and_leaves_nothing() {
     let sandbox = sandbox();
     let before = sandbox.files();
     // 110,592 keys of 2 kB each.
-    let sql = format!(
-        "SELECT count(*) AS n, sum(n * key % 1000) AS mix FROM (SELECT row_number()
-        OVER (ORDER BY printf('%03d %03d %03d %2000s', c.id, b.id, a.id, '') DESC) AS n,
-        a.id + 7 * b.id + 31 * c.id AS key FROM ops a, ops b, ops c)"
-    );
-    let plain = sql.replace(
-        "printf('%03d %03d %03d %2000s', c.id, b.id, a.id, '')",
-        "c.id DESC, b.id DESC, a.id",
-    );
+    let sql = "WITH keyed AS (
+            SELECT printf('%03d %03d %03d %2000s', c.id, b.id, a.id, '') AS key,
+                a.id + 7 * b.id + 31 * c.id AS value
+            FROM ops a, ops b, ops c)
+        SELECT count(*) AS n, sum(place * value % 1000) AS mix
+        FROM (SELECT row_number() OVER (ORDER BY key DESC) AS place, value FROM keyed)";
+    let plain = sql.replace("%2000s", "%s");
     let expected =
         sandbox.rtl(&["sql", "t.db", "--engine=sqlite", "--format=csv", &plain]).success();
     for engine in ENGINES {
-        let (answer, error, peak) = measured(&sandbox, engine, "200M", &sql);
+        let (answer, error, peak) = measured(&sandbox, engine, "200M", sql);
         assert_eq!((answer.as_str(), error.as_str()), (expected.as_str(), ""), "{engine}");
         assert!(peak < 200_000_000, "{engine}: {peak}");
     }
