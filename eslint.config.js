@@ -16,5 +16,7 @@ export default [
       ],
     },
   },
+  { files: ["web/static/workbench/**/*.js"], languageOptions: { sourceType: "module" } },
+  { files: ["web/vendor/*.js"], languageOptions: { globals: globals.node } },
   { files: ["tests/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

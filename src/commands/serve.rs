@@ -1,3 +1,5 @@
+mod directions;
+
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::thread;
@@ -6,27 +8,34 @@ use anyhow::Result;
 use rtl_web::{Server, Workbench};
 
 use crate::input::Input;
+use crate::limits::QueryLimits;
 use crate::{browser, messages};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The port on 127.0.0.1; 0 picks a free one [default: 8377, or the next that is free]
+    /// The port; 0 picks a free one [default: 8377, or the next that is free]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// Listen on this address or name in place of 127.0.0.1, such as 0.0.0.0. Others can then
+    /// connect, unencrypted
+    #[arg(long, value_name = "ADDRESS")]
+    host: Option<String>,
     /// Open the page in a browser (BROWSER, or the desktop's own)
     #[arg(long)]
     open: bool,
+    #[command(flatten)]
+    limits: QueryLimits,
     #[command(flatten)]
     input: Input,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     // First, so that nobody waits for a large trace to learn that the port is taken.
-    let server = Server::bind(args.port)?;
+    let server = Server::bind_to(args.host.as_deref(), args.port)?;
     let analysis = Arc::new(args.input.load()?);
-    let workbench = Workbench::new(Arc::clone(&analysis));
+    let workbench = Workbench::new(Arc::clone(&analysis)).with_query_limits(args.limits.get());
     writeln!(io::stdout(), "{}", server.url())?;
-    let _ = writeln!(io::stderr(), "Serving on this machine only. Ctrl-C stops.");
+    directions::print(&server);
     if args.open {
         browser::open(server.url().as_ref());
     }

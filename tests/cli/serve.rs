@@ -1,3 +1,6 @@
+mod console;
+mod guards;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};

@@ -9,6 +9,8 @@ pub enum Error {
     Trace(#[from] LateError),
     #[error("cannot listen on port {port}")]
     Listen { port: u16, source: io::Error },
+    #[error("cannot listen on {host}, which must be an address or a name of this machine")]
+    Host { host: String, source: io::Error },
     #[error("cannot run the server")]
     Serve(#[source] io::Error),
 }

@@ -4,6 +4,7 @@
 
 mod api;
 mod assets;
+mod console;
 mod home;
 mod kernel;
 mod shell;
@@ -25,6 +26,7 @@ pub(crate) type Routes = Router<Arc<Workbench>>;
 /// A run, and what has been prepared to show it. Each part is made when first asked for.
 pub struct Workbench {
     pub(crate) analysis: Arc<Analysis>,
+    console: console::Console,
     home: home::Home,
     timeline: OnceLock<timeline::Timeline>,
     scanning: Mutex<()>,
@@ -34,6 +36,7 @@ impl Workbench {
     pub fn new(analysis: Arc<Analysis>) -> Self {
         Self {
             analysis,
+            console: console::Console::new(rtl_query::Limits::default()),
             home: home::Home::default(),
             timeline: OnceLock::new(),
             scanning: Mutex::new(()),
@@ -63,6 +66,7 @@ impl Workbench {
 fn routes() -> Routes {
     let mut routes = Routes::new();
     routes = routes.merge(assets::routes());
+    routes = routes.merge(console::routes());
     routes = routes.merge(home::routes());
     routes = routes.merge(kernel::routes());
     routes = routes.merge(timeline::routes());

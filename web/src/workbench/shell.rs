@@ -41,6 +41,7 @@ impl Workbench {
     fn views(&self) -> Vec<(&'static str, &'static str)> {
         let mut views = vec![("./", "Report")];
         views.extend([("timeline", "Timeline"), ("kernel", "Kernels")]);
+        views.push(("sql", "SQL"));
         views
     }
 

@@ -1,0 +1,137 @@
+//! Runs a request's script for as long as its client waits for the answer.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use rtl_query::{Cancel, Engine, Limit, Rows, Session, Statement};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::task::JoinHandle;
+
+use crate::workbench::Workbench;
+use crate::workbench::api::ApiError;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Script {
+    sql: String,
+    #[serde(default)]
+    engine: EngineName,
+    pub(super) rows: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum EngineName {
+    #[default]
+    Datafusion,
+    Sqlite,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Script {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let body = Bytes::from_request(request, state).await;
+        let body = body.map_err(|it| ApiError::new(it.status(), "bad_request", it.body_text()))?;
+        serde_json::from_slice(&body).map_err(ApiError::bad_request)
+    }
+}
+
+/// Boxed, as it is far larger than what it stands in for.
+pub(super) struct Refusal(Box<Response>);
+
+impl From<ApiError> for Refusal {
+    fn from(error: ApiError) -> Self {
+        Self(Box::new(error.into_response()))
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        *self.0
+    }
+}
+
+impl Script {
+    /// Runs the statements in order, and gives the last one with its rows still unread.
+    pub(super) fn run(
+        &self,
+        session: &Session,
+        cancel: &Cancel,
+    ) -> Result<(Statement<'_>, Rows), Refusal> {
+        let engine = match self.engine {
+            EngineName::Datafusion => Engine::DataFusion,
+            EngineName::Sqlite => Engine::Sqlite,
+        };
+        let mut last = None;
+        for statement in rtl_query::statements(&self.sql) {
+            // No statement depends on an earlier one's rows.
+            drop(last.take());
+            if statement.text.starts_with('.') {
+                return Err(ApiError::bad_request("dot commands work only in `rtl sql`").into());
+            }
+            let rows = session.run(statement.text, engine, cancel);
+            last = Some((statement, rows.map_err(|error| self.refusal(statement, &error))?));
+        }
+        last.ok_or_else(|| ApiError::bad_request("there is no statement to run").into())
+    }
+
+    pub(super) fn refusal(&self, statement: Statement<'_>, error: &rtl_query::Error) -> Refusal {
+        // JavaScript counts in UTF-16.
+        let place = |offset| self.sql.get(..statement.offset + offset).map(utf16_length);
+        let span = error
+            .span
+            .as_ref()
+            .and_then(|&Range { start, end }| Some([place(start)?, place(end)?]));
+        let code = match error.exceeded {
+            Some(Limit::Time) => "time_limit",
+            Some(_) => "memory_limit",
+            None => "sql",
+        };
+        let body = json!({ "error": {
+            "code": code,
+            "message": error.message,
+            "help": error.help,
+            "span": span,
+            "sqlite_accepts": error.sqlite_accepts,
+        } });
+        Refusal(Box::new((StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response()))
+    }
+}
+
+fn utf16_length(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// Cancels the query when dropped, which a handler or a body is when its client hangs up.
+#[derive(Default)]
+pub(super) struct Waiting(Cancel);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Waiting {
+    /// Waits for a turn, and then starts `work` on a thread that may block.
+    pub(super) async fn start<T: Send + 'static>(
+        &self,
+        bench: Arc<Workbench>,
+        work: impl FnOnce(&Session, &Cancel) -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let turn = Arc::clone(&bench.console.turns).acquire_owned().await;
+        let cancel = Arc::clone(&self.0);
+        tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(bench.sql_session(), &cancel)
+        })
+    }
+}

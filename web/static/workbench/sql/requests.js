@@ -1,0 +1,80 @@
+// What the console asks of the server. Every value comes as text, so that no integer is rounded.
+
+/**
+ * @typedef {{ sql: string, engine: string, rows?: number }} Script
+ * @typedef {{ name: string, type: "integer" | "real" | "text" | null, source: string | null }} Column
+ * @typedef {(string | null)[]} Row
+ *
+ * @typedef {object} Result
+ * @property {string} statement
+ * @property {Column[]} columns
+ * @property {Row[]} rows
+ * @property {"rows" | "size" | null} truncated
+ * @property {string[]} notes
+ * @property {string} elapsed_ns
+ *
+ * @typedef {object} Table
+ * @property {string} name
+ * @property {"rtl" | "file" | "user"} origin
+ * @property {string | null} description
+ * @property {{ name: string, type: string | null, description: string | null }[]} columns
+ *
+ * @typedef {object} Schema
+ * @property {Table[]} tables
+ * @property {string[]} functions
+ * @property {{ name: string, description: string, sql: string }[]} queries
+ * @property {{ time_ns: string, memory_bytes: number | null }} limits
+ */
+
+/** The server took the request, and the query was wrong or too costly. */
+export class QueryError extends Error {
+  /** @param {{ message: string, help?: string, span?: [number, number], sqlite_accepts?: boolean }} details */
+  constructor(details) {
+    super(details.message);
+    this.details = details;
+  }
+}
+
+/**
+ * Aborting closes the connection, which cancels the query.
+ * @param {string} route
+ * @param {Script} script
+ * @param {AbortSignal} signal
+ */
+async function post(route, script, signal) {
+  const options = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(script), signal };
+  const response = await fetch(`api/v1/${route}`, options).catch(() => {
+    throw new Error("The server does not answer. Is rtl serve still running?");
+  });
+  if (response.ok) return response;
+  if (response.status === 413) throw new QueryError({ message: "the query is too long to send", help: "give it to rtl sql --file" });
+  if (!response.headers.get("content-type")?.includes("json")) throw new Error(await response.text());
+  throw new QueryError((await response.json()).error);
+}
+
+/**
+ * @param {Script} script
+ * @param {AbortSignal} signal
+ * @returns {Promise<Result>}
+ */
+export const runQuery = async (script, signal) => (await post("sql", script, signal)).json();
+
+/**
+ * @param {Script} script
+ * @param {AbortSignal} signal
+ */
+export async function fetchCsv(script, signal) {
+  const response = await post("sql/csv", script, signal);
+  return response.blob().catch(() => {
+    throw new Error("the query failed or reached a limit part-way; rtl sql -o result.csv has no limits");
+  });
+}
+
+/** @param {Column} column */
+export const isNumeric = ({ type }) => type === "integer" || type === "real";
+
+/**
+ * A name as a query must spell it.
+ * @param {string} name
+ */
+export const identifier = (name) => (/^[a-z_]\w*$/i.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
