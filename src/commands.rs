@@ -8,6 +8,7 @@ mod demo;
 mod diagnosis;
 mod diff;
 mod doctor;
+mod history;
 mod host;
 mod info;
 mod manual;
@@ -18,6 +19,7 @@ mod report;
 mod sections;
 mod serve;
 mod sql;
+mod store;
 mod summary;
 mod trace;
 
@@ -45,6 +47,10 @@ pub(crate) enum Command {
     Sql(sql::Args),
     /// Convert traces for Perfetto and other tools
     Convert(convert::Args),
+    /// Keep many runs in a folder or an S3 bucket
+    Store(store::Args),
+    /// Chart step time and top kernels across a store's runs, and say where they changed
+    History(history::Args),
     /// Run a command and record its GPU work
     Trace(trace::Args),
     /// Run a command under rocprofv3, then analyse its counters or thread trace
@@ -77,6 +83,8 @@ impl Command {
             Self::Info(args) => info::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Convert(args) => convert::run(&args),
+            Self::Store(args) => store::run(&args),
+            Self::History(args) => history::run(&args),
             Self::Trace(args) => trace::run(&args),
             Self::Profile(args) => profile::run(&args),
             Self::Recover(args) => recover::run(&args),

@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use rtl_analyze::{Analysis, Options, PhaseRule, Selection};
+use rtl_store::{Address, Store};
 
-use crate::messages;
 use crate::progress::Bar;
 use crate::selection::SelectionFlags;
+use crate::{UsageError, messages};
 
 #[derive(clap::Args)]
 pub(crate) struct Input {
-    /// Trace files or folders, read as one run
+    /// Trace files or folders, read as one run; or STORE@RUN
     #[arg(required = true, value_name = "TRACE")]
     pub(crate) traces: Vec<PathBuf>,
     #[command(flatten)]
@@ -27,21 +28,17 @@ impl Input {
 
 /// How traces are read, for commands that take them in a way of their own.
 #[derive(clap::Args, Default)]
-#[command(next_help_heading = "Reading the trace")]
 pub(crate) struct Reading {
-    /// Count markers that match REGEX as steps of the phase NAME; may be repeated
-    #[arg(long = "phase", value_name = "NAME=REGEX")]
-    phases: Vec<PhaseRule>,
-    /// A TOML file of kernel categories, tried before the built-in ones; may be repeated
-    #[arg(long, value_name = "FILE")]
-    rules: Vec<PathBuf>,
+    #[command(flatten)]
+    interpretation: Interpretation,
     #[command(flatten)]
     selection: SelectionFlags,
 }
 
 impl Reading {
     pub(crate) fn with_phases(phases: &[PhaseRule]) -> Self {
-        Self { phases: phases.into(), ..Self::default() }
+        let interpretation = Interpretation { phases: phases.into(), rules: Vec::new() };
+        Self { interpretation, ..Self::default() }
     }
 
     /// An input that cannot be read is reported and fails the command, but the others are analysed.
@@ -66,6 +63,38 @@ impl Reading {
     }
 
     pub(crate) fn options(&self) -> Result<Options> {
+        self.interpretation.options()
+    }
+
+    /// The store that `traces` name, if they name a whole one.
+    pub(crate) fn store(&self, traces: &[PathBuf]) -> Result<Option<Store>> {
+        let [place] = traces else { return Ok(None) };
+        if !rtl_store::is_store(place) {
+            return Ok(None);
+        }
+        let Interpretation { phases, rules } = &self.interpretation;
+        let refusal = "a store's tables were made when each run was added, so selections, --phase \
+                       and --rules apply only to one run: name it as STORE@RUN";
+        let is_plain = phases.is_empty() && rules.is_empty();
+        ensure!(is_plain && self.selection.selection().is_everything(), UsageError(refusal.into()));
+        Ok(Some(Store::open(place)?))
+    }
+}
+
+/// The user's say in what phases and categories are.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Reading the trace")]
+pub(crate) struct Interpretation {
+    /// Count markers that match REGEX as steps of the phase NAME; may be repeated
+    #[arg(long = "phase", value_name = "NAME=REGEX")]
+    phases: Vec<PhaseRule>,
+    /// A TOML file of kernel categories, tried before the built-in ones; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+}
+
+impl Interpretation {
+    pub(crate) fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         options.phases.clone_from(&self.phases);
         // Each file goes in front of those before it, and the first one named should come first.
@@ -79,6 +108,10 @@ impl Reading {
 
 /// Reports the inputs that cannot be read, and what went wrong in reading the others.
 pub(crate) fn read(traces: &[PathBuf]) -> Result<rtl_model::Trace> {
+    if let Some(trace) = read_stored(traces)? {
+        messages::reading_health(&trace.health);
+        return Ok(trace);
+    }
     let read = rtl_convert::read(traces, &Bar::new());
     let run = read.map_err(|errors| {
         let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();
@@ -91,6 +124,23 @@ pub(crate) fn read(traces: &[PathBuf]) -> Result<rtl_model::Trace> {
     }
     messages::reading_health(&run.trace.health);
     Ok(run.trace)
+}
+
+fn read_stored(traces: &[PathBuf]) -> Result<Option<rtl_model::Trace>> {
+    if let Some(store) = traces.iter().find(|trace| rtl_store::is_store(trace)) {
+        let store = store.to_string_lossy();
+        let store = store.trim_end_matches('/');
+        let hint =
+            format!("{store} is a store of many runs; name one as {store}@NAME or {store}@latest");
+        return Err(UsageError(hint).into());
+    }
+    let Some(address) = traces.iter().find_map(|trace| Address::parse(trace)) else {
+        return Ok(None);
+    };
+    let refusal = "a stored run is a whole run, so it cannot be read together with other traces";
+    ensure!(traces.len() == 1, UsageError(refusal.into()));
+    let store = Store::open(&address.store)?;
+    Ok(Some(store.trace(&store.find(&address.run)?, &Bar::new())?))
 }
 
 fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {

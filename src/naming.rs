@@ -29,8 +29,11 @@ pub(crate) fn default_name(traces: &[PathBuf], ending: &str) -> PathBuf {
     name.into()
 }
 
-/// A folder's name, or a file's without its extension and that of its compression.
+/// A folder's or stored run's name, or a file's without its extension and that of its compression.
 fn stem(trace: &Path) -> Option<OsString> {
+    if let Some(address) = rtl_store::Address::parse(trace) {
+        return Some(address.run.replace(['/', '=', ','], "-").into());
+    }
     if trace.is_dir() {
         return trace
             .file_name()

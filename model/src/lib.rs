@@ -28,7 +28,7 @@ pub use id_index::IdIndex;
 pub use launch::{Launch, LaunchList, Launches, LoadLaunches};
 pub use link::Link;
 pub use open_markers::OpenMarkers;
-pub use own_tables::{Batches, IntegerBound, OwnTable, OwnTables};
+pub use own_tables::{Batches, IntegerBound, OwnTable, OwnTables, SchemaEntry};
 pub use packed::{PackedOps, PackedPart};
 pub use part::{CallRow, CounterRow, Device, MarkerRow, Nesting, OpRow, Part, SampleRow};
 pub use progress::{Progress, Silent};

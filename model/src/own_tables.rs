@@ -27,6 +27,9 @@ pub struct IntegerBound {
 /// A run of rows, decoded as it is iterated.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch, LateError>> + Send>;
 
+/// The `type`, `name`, `tbl_name` and `sql` of a table, view or index.
+pub type SchemaEntry = [Option<String>; 4];
+
 pub trait OwnTables: Send + Sync {
     fn tables(&self) -> &[OwnTable];
 
@@ -44,4 +47,9 @@ pub trait OwnTables: Send + Sync {
     /// A URI at which SQLite reads the same data while this value lives, without writing to the
     /// input or beside it. `None` where SQLite cannot, as with a cut file.
     fn sqlite_uri(&self) -> Option<String>;
+
+    /// The rows of the file's `sqlite_master`, if these tables are a copy that outlives the file.
+    fn copied_schema(&self) -> Option<Vec<SchemaEntry>> {
+        None
+    }
 }

@@ -133,6 +133,11 @@ pub struct TextColumn {
 }
 
 impl TextColumn {
+    /// `keys` are places among `values`, which are distinct.
+    pub fn new(keys: Vec<Link>, values: &[String]) -> Self {
+        Self { keys, values: StringViewArray::from_iter_values(values) }
+    }
+
     /// For each row, its place among [`Self::values`].
     #[inline]
     pub fn keys(&self) -> &[Link] {

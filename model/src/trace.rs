@@ -72,7 +72,7 @@ pub struct Source {
     pub thread_trace: Option<Arc<crate::ThreadTrace>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Gpu {
     /// The recorded id, unless another device has claimed it.
@@ -101,7 +101,7 @@ impl Gpu {
 }
 
 /// A host thread. Threads of different files are never the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Thread {
     pub source: usize,

@@ -9,6 +9,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rtl_analyze::Analysis;
+use rtl_model::Source;
+use rtl_store::StoredTable;
 
 use self::stored_schema::StoredSchema;
 pub(crate) use self::table::{BATCH_ROWS, Table};
@@ -87,7 +89,7 @@ impl Relation {
 }
 
 pub(crate) struct Catalog {
-    analysis: Arc<Analysis>,
+    sources: Vec<Source>,
     tables: Vec<Arc<Table>>,
     stored: OnceLock<StoredSchema>,
     views: OnceLock<Vec<Arc<View>>>,
@@ -98,9 +100,16 @@ impl Catalog {
     pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         let ours = rtl_analyze::tables().iter().map(|table| Table::of_analysis(&analysis, table));
         let own = own_table::unions(&analysis.trace().sources).into_iter().map(Table::of_files);
-        let tables = ours.chain(own).map(Arc::new).collect();
-        let session_views = Mutex::default();
-        Self { analysis, tables, stored: OnceLock::new(), views: OnceLock::new(), session_views }
+        Self::of(ours.chain(own), analysis.trace().sources.clone())
+    }
+
+    pub(crate) fn of_store(tables: Vec<StoredTable>) -> Self {
+        Self::of(tables.into_iter().map(Table::of_store), Vec::new())
+    }
+
+    fn of(tables: impl Iterator<Item = Table>, sources: Vec<Source>) -> Self {
+        let (tables, session_views) = (tables.map(Arc::new).collect(), Mutex::default());
+        Self { sources, tables, stored: OnceLock::new(), views: OnceLock::new(), session_views }
     }
 
     /// Names ignore case. Tables come first, so that no view in a file can stand in for one.
@@ -118,7 +127,7 @@ impl Catalog {
     /// In order of precedence, without those that another hides.
     pub(crate) fn relations(&self) -> Vec<Relation> {
         let views = self.views.get_or_init(|| {
-            let usual = dialect::views(&self.analysis.trace().sources, &self.tables, self.stored());
+            let usual = dialect::views(&self.sources, &self.tables, self.stored());
             usual.into_iter().chain(self.stored().views()).map(Arc::new).collect()
         });
         let created = self.session_views().clone();
@@ -135,7 +144,7 @@ impl Catalog {
 
     /// Where SQLite can read the run's own tables in place: only if it is one file.
     pub(crate) fn sole_sqlite_uri(&self) -> Option<String> {
-        let [source] = &self.analysis.trace().sources[..] else { return None };
+        let [source] = &self.sources[..] else { return None };
         source.own_tables.as_ref()?.sqlite_uri()
     }
 
@@ -159,7 +168,7 @@ impl Catalog {
     }
 
     fn stored(&self) -> &StoredSchema {
-        self.stored.get_or_init(|| StoredSchema::read(&self.analysis.trace().sources))
+        self.stored.get_or_init(|| StoredSchema::read(&self.sources))
     }
 
     fn session_views(&self) -> MutexGuard<'_, Vec<Arc<View>>> {

@@ -12,6 +12,7 @@ mod functions;
 mod grouping;
 mod guarded;
 mod lineage;
+mod listing;
 mod naming;
 mod operators;
 mod parse;
@@ -55,7 +56,7 @@ static STATE: LazyLock<SessionState> = LazyLock::new(|| {
 });
 
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().thread_stack_size(16 << 20).enable_time().build());
+    LazyLock::new(|| Builder::new_multi_thread().thread_stack_size(16 << 20).enable_all().build());
 
 pub(crate) struct Fusion {
     catalog: Arc<Catalog>,

@@ -33,7 +33,16 @@ pub struct Session {
 
 impl Session {
     pub fn new(analysis: Arc<Analysis>) -> Self {
-        let catalog = Arc::new(Catalog::new(analysis));
+        Self::over(Catalog::new(analysis))
+    }
+
+    /// Over the runs that `store` has now. Every table has a `run` column.
+    pub fn of_store(store: &rtl_store::Store) -> Result<Self, Error> {
+        Ok(Self::over(Catalog::of_store(store.tables(&store.runs().map_err(Error::new)?))))
+    }
+
+    fn over(catalog: Catalog) -> Self {
+        let catalog = Arc::new(catalog);
         Self {
             fusion: Arc::new(Fusion::new(Arc::clone(&catalog))),
             sqlite: Arc::new(Sqlite::new(Arc::clone(&catalog), None)),

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     reading: Reading,
 }
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
+pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
     let text = text.trim();
     let number = text.strip_suffix('%').unwrap_or(text).trim_end().parse::<f64>().ok();
     number

@@ -33,7 +33,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Trace files or folders, read as one run; the last argument may be a query instead
+    /// Trace files or folders, read as one run, or a store of many; the last argument may be a query instead
     #[arg(value_name = "TRACE", required_unless_present = "list")]
     arguments: Vec<PathBuf>,
     /// Statements to run; may be repeated
@@ -84,14 +84,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if target.is_some() && scripts.is_empty() {
         return Err(UsageError("-o needs a query: use -c, --file or --run".into()).into());
     }
-    let analysis = args.reading.load(traces)?;
+    let (session, sources) = open(&args.reading, traces)?;
     let file = target.map(|(path, encoding)| {
-        let named = traces.iter().chain(&args.file).map(PathBuf::as_path);
-        let output = Output::create(path, input::source_paths(&analysis).chain(named));
-        output.map(|output| ResultFile::new(output, encoding))
+        let inputs = sources.iter().chain(traces).chain(&args.file).map(PathBuf::as_path);
+        Output::create(path, inputs).map(|output| ResultFile::new(output, encoding))
     });
-    crate::messages::selection(&analysis);
-    let session = Session::new(Arc::new(analysis)).with_limits(args.limits.get());
+    let session = session.with_limits(args.limits.get());
     let mut runner = Runner::new(session, args.engine, args.format.unwrap_or_default());
     runner.file = file.transpose()?;
     if scripts.is_empty() {
@@ -99,6 +97,17 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     scripts.iter().try_for_each(|script| runner.run(script))?;
     runner.file.map_or(Ok(()), ResultFile::finish)
+}
+
+/// A session on a whole store or on one run, and the files that the run was read from.
+fn open(reading: &Reading, traces: &[PathBuf]) -> Result<(Session, Vec<PathBuf>)> {
+    if let Some(store) = reading.store(traces)? {
+        return Ok((Session::of_store(&store)?, Vec::new()));
+    }
+    let analysis = reading.load(traces)?;
+    crate::messages::selection(&analysis);
+    let sources = input::source_paths(&analysis).map(PathBuf::from).collect();
+    Ok((Session::new(Arc::new(analysis)), sources))
 }
 
 impl Args {
@@ -133,7 +142,7 @@ impl Args {
 
 /// An argument that is no file is a query, unless it looks like the name of a missing one.
 fn as_query(argument: &Path) -> Option<&str> {
-    let text = argument.to_str().filter(|_| !argument.exists())?;
+    let text = argument.to_str().filter(|_| !argument.exists() && !is_stored(argument))?;
     let first_word = text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     let is_syntax = |c: char| c == '*' || c == '(' || c.is_whitespace();
     let is_select = first_word.eq_ignore_ascii_case("select") && text.contains(is_syntax);
@@ -142,6 +151,10 @@ fn as_query(argument: &Path) -> Option<&str> {
     });
     let is_phrase = text.contains(char::is_whitespace) && !has_extension;
     (is_select || is_phrase || dot_commands::is_command(text)).then_some(text)
+}
+
+fn is_stored(argument: &Path) -> bool {
+    rtl_store::is_store(argument) || rtl_store::Address::parse(argument).is_some()
 }
 
 fn read_script(path: &Path) -> Result<Script> {

@@ -1,4 +1,6 @@
-use arrow::array::{Array, AsArray, RecordBatch};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use rtl_analyze::{Row, units};
 
@@ -52,6 +54,20 @@ impl Section {
             self.columns.push(Shown { column, title, optional: true, null: "-", quantity: false });
         }
         self
+    }
+
+    /// A column that the table lacks, with a text for each row.
+    pub(crate) fn drawn(
+        mut self,
+        column: &'static str,
+        title: &'static str,
+        texts: impl Iterator<Item = String>,
+    ) -> Self {
+        let texts: ArrayRef = Arc::new(StringViewArray::from_iter_values(texts));
+        let names = self.rows.schema_ref().fields().iter().map(|field| field.name().as_str());
+        let columns = names.zip(self.rows.columns().iter().cloned()).chain([(column, texts)]);
+        self.rows = RecordBatch::try_from_iter(columns).expect("there is a text for each row");
+        self.column(column, title)
     }
 
     /// A column of reals, each in the unit that its row's `unit` names.

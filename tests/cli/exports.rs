@@ -67,7 +67,7 @@ fn write_rank(sandbox: &Sandbox, name: &str, dialect: Dialect, shift: i64) {
 
 /// Runs a script of `tests/readers` in the sandbox, with the packages that `scripts/setup` installs.
 #[track_caller]
-fn read_with(sandbox: &Sandbox, script: &str, args: &[&str]) -> Value {
+pub(crate) fn read_with(sandbox: &Sandbox, script: &str, args: &[&str]) -> Value {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut python = Command::new(root.join(".venv/bin/python"));
     python.current_dir(sandbox.path(".")).arg(root.join("tests/readers").join(script)).args(args);

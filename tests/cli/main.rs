@@ -19,5 +19,6 @@ mod serve;
 mod sql;
 mod step_timeline;
 mod steps;
+mod store;
 mod support;
 mod trace;

@@ -15,6 +15,8 @@ pub(crate) enum Mark {
     #[default]
     Bars,
     Points,
+    /// Points, and the last series as a level line through them. The axis need not reach zero.
+    Trend,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -79,6 +81,9 @@ pub(crate) struct Chart {
     pub(crate) y: Axis,
     /// Ascending.
     pub(crate) xs: Vec<i64>,
+    /// What the tooltip calls each of `xs`, if more than its value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) names: Vec<String>,
     /// Where the last range ends, if each of `xs` starts a range.
     pub(crate) end: Option<i64>,
     pub(crate) series: Vec<Series>,

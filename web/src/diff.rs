@@ -82,7 +82,7 @@ pub(crate) fn page(diff: &Diff, paths: [&Path; 2], analyses: Option<[&Analysis; 
 }
 
 /// Of a verdict, a kernel's status or a gate.
-fn colour(word: &str) -> Colour {
+pub(crate) fn colour(word: &str) -> Colour {
     match word {
         "regressed" | "slower" | "added" | "failed" => Colour("worse"),
         "improved" | "faster" | "removed" | "passed" => Colour("better"),

@@ -32,7 +32,8 @@ function addCursor(box, spec, drawn) {
       return value === null ? [] : [{ label, colour, value: formatValue(value, y.unit) }];
     });
     const corner = box.getBoundingClientRect();
-    showTooltip({ x: corner.x + left, y: corner.y + area.top }, `${x.title} ${where}`, rows);
+    const name = spec.names ? `: ${spec.names[current]}` : "";
+    showTooltip({ x: corner.x + left, y: corner.y + area.top }, `${x.title} ${where}${name}`, rows);
   };
 
   const hide = () => {

@@ -7,10 +7,11 @@
  * @typedef {{ title: string, unit: Unit, max?: number, log?: boolean, hidden?: boolean }} Axis
  * @typedef {{ label: string, colour: string, values: (number | null)[] }} Series
  * @typedef {object} ChartSpec
- * @property {"area" | "bars" | "points"} mark
+ * @property {"area" | "bars" | "points" | "trend"} mark
  * @property {Axis} x
  * @property {Axis} y
  * @property {number[]} xs
+ * @property {string[]} [names]
  * @property {number | null} end
  * @property {Series[]} series
  * @property {boolean} strip
@@ -30,7 +31,7 @@ const drawCharts = (() => {
    * @param {Series} series
    * @param {number} place
    */
-  function dataset({ mark, xs, end }, { colour, values }, place) {
+  function dataset({ mark, xs, end, series }, { colour, values }, place) {
     const backgroundColor = themeColour(colour);
     if (mark === "bars") {
       // A lone outlier must show beside thousands of calls, and nothing must show as nothing.
@@ -41,6 +42,13 @@ const drawCharts = (() => {
       const y = values[index];
       return y === null ? [] : [{ x, y }];
     });
+    if (mark === "trend") {
+      const colours = { data, backgroundColor, borderColor: backgroundColor, borderWidth: 2, clip: 8 };
+      if (place === series.length - 1) return { ...colours, stepped: "middle", pointRadius: 0 };
+      const pointStyle = ["triangle", "triangle", "crossRot"][place] ?? "circle";
+      const pointRadius = pointStyle !== "circle" ? 5 : xs.length > 80 ? 1 : 2;
+      return { ...colours, pointStyle, pointRadius, rotation: place === 1 ? 180 : 0, showLine: false };
+    }
     if (mark === "points") {
       const pointStyle = ["triangle", "circle", "rect", "rectRot"][place % 4];
       const pointRadius = (data.length > 150 ? 2.2 : 3.5) * (pointStyle === "circle" ? 1 : 1.6);
@@ -96,20 +104,22 @@ const drawCharts = (() => {
       return { ...scale(x, true, { maxTicksLimit: 10, callback }), type: "category", stacked: true, grid: { display: false } };
     }
     const ticks = { maxTicksLimit: 10, includeBounds: false, display: !x.hidden };
+    if (mark === "trend") return { ...scale(x, true, ticks), min: xs[0] - 0.5, max: xs[xs.length - 1] + 0.5 };
     return { ...scale(x, mark !== "area", ticks), afterBuildTicks: dropOddTick };
   }
 
   /** @param {ChartSpec} spec */
   function up({ mark, y, strip }) {
     const ticks = strip ? { stepSize: y.max, autoSkip: false, font: { size: 10 } } : { maxTicksLimit: y.log ? 20 : 6, autoSkip: !y.log };
+    if (mark === "trend") return { ...scale(y, true, ticks), afterDataLimits: (/** @type {import("chart.js").Scale} */ axis) => widen(axis, 1.04) };
     const range = y.log ? { afterBuildTicks: thinTicks, afterDataLimits: widen } : { beginAtZero: true };
     return { ...scale(y, true, ticks), ...range, stacked: mark !== "points" };
   }
 
   /** @param {import("chart.js").Scale} axis */
-  function widen(axis) {
-    axis.min /= 1.3;
-    axis.max *= 1.3;
+  function widen(axis, factor = 1.3) {
+    axis.min /= factor;
+    axis.max *= factor;
   }
 
   /**

@@ -2,6 +2,7 @@ mod collectives;
 mod diff;
 mod engine_steps;
 mod health;
+mod history;
 mod host_time;
 mod idle;
 mod inferred_steps;

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
-use rtl_model::Source;
+use rtl_model::{OwnTables, SchemaEntry as Entry, Source};
 
 use super::{Table, View};
 use crate::Origin;
 use crate::statement::{Action, classify};
 
 const COLUMNS: [&str; 4] = ["type", "name", "tbl_name", "sql"];
-type Entry = [Option<String>; 4];
 
 /// Where several files have an entry of one name, it is the first file's.
 pub(super) struct StoredSchema(Vec<Entry>);
@@ -19,8 +18,10 @@ pub(super) struct StoredSchema(Vec<Entry>);
 impl StoredSchema {
     /// A file that SQLite cannot open, such as a cut one, adds nothing.
     pub(super) fn read(sources: &[Source]) -> Self {
-        let uris = sources.iter().filter_map(|source| source.own_tables.as_ref()?.sqlite_uri());
-        let entries = uris.flat_map(|uri| entries(&uri).unwrap_or_default());
+        let files = sources.iter().filter_map(|source| source.own_tables.as_deref());
+        let of_file =
+            |own: &dyn OwnTables| own.copied_schema().or_else(|| entries(&own.sqlite_uri()?).ok());
+        let entries = files.filter_map(of_file).flatten();
         let mut names = HashSet::new();
         Self(entries.filter(|[_, name, ..]| names.insert(name.clone())).collect())
     }

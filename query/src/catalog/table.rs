@@ -9,6 +9,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use rtl_analyze::Analysis;
 use rtl_model::{Batches, IntegerBound, LateError};
+use rtl_store::StoredTable;
 
 use super::own_table::Union;
 use crate::{ColumnInfo, Origin};
@@ -29,6 +30,7 @@ enum Source {
     Analysis(Arc<Analysis>, &'static rtl_analyze::Table),
     Files(Arc<Union>),
     Batch(RecordBatch),
+    Store(StoredTable),
 }
 
 impl Table {
@@ -43,6 +45,20 @@ impl Table {
             info.description = Some(column.description);
         }
         new
+    }
+
+    pub(super) fn of_store(table: StoredTable) -> Self {
+        let mut new =
+            Self::new(table.name.to_owned(), &table.schema(), Source::Store(table.clone()));
+        (new.origin, new.description) = (Origin::Analysis, Some(table.description));
+        for (info, column) in new.columns.iter_mut().zip(&table.columns) {
+            info.description = Some(column.description);
+        }
+        new
+    }
+
+    pub(crate) fn stored(&self) -> Option<&StoredTable> {
+        if let Source::Store(table) = &self.rows { Some(table) } else { None }
     }
 
     pub(super) fn of_files(union: Union) -> Self {
@@ -70,7 +86,7 @@ impl Table {
             && match &self.rows {
                 Source::Analysis(..) => true,
                 Source::Files(union) => union.can_bound(column),
-                Source::Batch(_) => false,
+                Source::Batch(_) | Source::Store(_) => false,
             }
     }
 
@@ -81,7 +97,9 @@ impl Table {
         bounds: &[IntegerBound],
         partitions: usize,
     ) -> Result<Vec<Batches>, LateError> {
+        let schema = Arc::new(self.schema.project(columns).map_err(late)?);
         let runs = match &self.rows {
+            Source::Store(table) => vec![table.scan(Arc::clone(&schema))],
             Source::Analysis(analysis, table) => {
                 let scan = AnalysisScan {
                     analysis: Arc::clone(analysis),
@@ -96,7 +114,6 @@ impl Table {
                 vec![Box::new(std::iter::once(batch.project(columns).map_err(late))) as Batches]
             }
         };
-        let schema = Arc::new(self.schema.project(columns).map_err(late)?);
         let renamed = |run: Batches| {
             let schema = Arc::clone(&schema);
             Box::new(run.map(move |batch| {

@@ -124,7 +124,10 @@ impl<'a> Planner<'a> {
         match self.catalog.find(name).ok_or_else(unknown)? {
             Relation::Table(table) => {
                 table.columns.iter().for_each(|it| self.spellings.borrow_mut().declare(&it.name));
-                Ok(Arc::new(Scannable(table)))
+                match table.stored() {
+                    Some(stored) => super::listing::provider(stored),
+                    None => Ok(Arc::new(Scannable(table))),
+                }
             }
             Relation::View(view) => {
                 let planned = self.plan_view(&view).map_err(|error| Error {

@@ -110,6 +110,7 @@ impl Timeline {
             x: Axis { max: self.end, hidden: true, ..Axis::new("Time", Unit::Duration) },
             y: Axis { max: Some(100), ..Axis::new("", Unit::Percent) },
             xs: slices.iter().map(|slice| slice.offset_ns).collect(),
+            names: Vec::new(),
             end: slices.last().map(|slice| slice.offset_ns.saturating_add(self.slice_ns)),
             series,
             strip: true,

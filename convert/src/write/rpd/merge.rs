@@ -29,6 +29,7 @@ pub(super) enum Obstacle<'trace> {
     OtherFormats,
     MixedDialects,
     MixedGridUnits,
+    Stored,
     Damaged(&'trace Path),
 }
 
@@ -38,6 +39,7 @@ impl Obstacle<'_> {
             Self::OtherFormats => return None,
             Self::MixedDialects => "the inputs have no dialect in common".into(),
             Self::MixedGridUnits => "the inputs record grids in different units".into(),
+            Self::Stored => "the run comes from a store".into(),
             Self::Damaged(path) => format!("SQLite cannot read all of {}", path.display()),
         };
         Some(format!(
@@ -61,6 +63,9 @@ pub(super) fn open_inputs(trace: &Trace) -> Result<Vec<Input>, Obstacle<'_>> {
     }
     let (mut inputs, mut units) = (Vec::new(), Vec::new());
     for source in &trace.sources {
+        if source.own_tables.as_ref().is_some_and(|own| own.copied_schema().is_some()) {
+            return Err(Obstacle::Stored);
+        }
         let input = Input::open(source).ok_or(Obstacle::Damaged(&source.path))?;
         units.extend(input.grid_unit(source));
         inputs.push(input);

@@ -1,0 +1,131 @@
+//! `rtl history`: step time and the top kernels across the runs of a store.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use rtl_analyze::{DiffOptions, History, HistorySeries};
+use rtl_convert::Output;
+
+use super::diff::percentage;
+use super::store::Runs;
+use crate::progress::Bar;
+use crate::render::{Document, Format, Section};
+use crate::{browser, messages, naming};
+
+const TREND_RUNS: usize = 40;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    runs: Runs,
+    /// Use only the latest N runs; 0 uses all
+    #[arg(long, default_value_t = 200, value_name = "N")]
+    last: usize,
+    /// How many kernels to follow
+    #[arg(short = 'n', long, default_value_t = 10, value_name = "N")]
+    limit: usize,
+    /// Take no smaller step for a change [default: 2%]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    noise_floor: Option<f64>,
+    /// JSON has every table; CSV has one row per series and run
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write an HTML page with charts; `-` is the page alone, on stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Open the page in a browser; without --output, it is history.html
+    #[arg(long)]
+    open: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let (store, mut runs) = args.runs.read()?;
+    let which = if args.runs.labels.is_empty() { "" } else { " with those labels" };
+    ensure!(!runs.is_empty(), "{store} has no runs{which}");
+    if args.last > 0 && runs.len() > args.last {
+        runs.drain(..runs.len() - args.last);
+        messages::note(format_args!("these are the latest {} runs; --last 0 uses all", args.last));
+    }
+    let floor = args.noise_floor.unwrap_or(DiffOptions::default().noise_floor_percent);
+    let figures = store.figures(&runs, &Bar::new())?;
+    let history = History::of(&figures, args.limit, floor);
+    if let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("history.html"))) {
+        let name = args.runs.store.file_name().unwrap_or_default().to_string_lossy();
+        let page = rtl_web::history(&history, &name);
+        if naming::is_stdout(path) {
+            return Ok(io::stdout().write_all(page.as_bytes())?);
+        }
+        let output = Output::create(path, [args.runs.store.as_path()])?;
+        output.file().write_all(page.as_bytes()).map_err(|cause| output.failure(cause))?;
+        output.finish()?;
+        messages::note(format_args!("the page is {}", path.display()));
+        if args.open {
+            browser::open_file(path);
+        }
+    }
+    history.notes.iter().for_each(messages::warning);
+    Ok(document(&history).print(args.format)?)
+}
+
+fn document(history: &History) -> Document {
+    let mut document = Document::default();
+    document.nested("headline", history.headline().into());
+    document.nested("synthetic", history.synthetic.into());
+    document.nested("notes", history.notes.clone().into());
+    document.data(&history.changes);
+    document.data(&history.series);
+    document.data(&history.runs);
+    document.main_data(&history.points);
+
+    document.title(history.headline());
+    document.text(history.method());
+    if history.synthetic {
+        document.text("Some of these runs are synthetic: their timings are invented.");
+    }
+    if !history.changes.is_empty() {
+        let doubt = |confirmed| if confirmed { "" } else { ", unconfirmed" };
+        let verdicts =
+            history.changes.iter().map(|it| format!("{}{}", it.change, doubt(it.confirmed)));
+        document.title("Changes");
+        document.section(
+            Section::of(&history.changes)
+                .column("title", "What")
+                .drawn("verdict", "Verdict", verdicts)
+                .column("run", "At run")
+                .column("before_ns", "Before")
+                .column("after_ns", "After")
+                .column("change_percent", "Change")
+                .optional("labels", "Labels that changed"),
+        );
+    }
+    if !history.series.is_empty() {
+        let shown = history.runs.len().min(TREND_RUNS);
+        document.title(format!(
+            "Trends over the latest {}",
+            rtl_analyze::units::counted(shown as i64, "run")
+        ));
+        document.section(
+            Section::of(&history.series)
+                .column("title", "What")
+                .drawn("trend", "Trend", history.series.iter().map(|series| trend(history, series)))
+                .column("last_ns", "Now")
+                .optional("change_percent", "Since run 1")
+                .optional("percent", "Share"),
+        );
+    }
+    document
+}
+
+/// A bar for each run. They span at least a tenth of the lowest value, so that noise looks small.
+fn trend(history: &History, series: &HistorySeries) -> String {
+    let mut values = vec![None; history.runs.len()];
+    history.points_of(series).for_each(|it| values[it.number as usize - 1] = Some(it.value_ns));
+    let values = &values[values.len().saturating_sub(TREND_RUNS)..];
+    let known = || values.iter().flatten().copied();
+    let low = known().fold(f64::INFINITY, f64::min);
+    let height = (known().fold(0.0, f64::max) - low).max(low / 10.0);
+    let bar = |value: f64| BARS[((value - low) / height * 7.0).round() as usize];
+    values.iter().map(|value| value.map_or('·', bar)).collect()
+}

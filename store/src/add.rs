@@ -1,0 +1,194 @@
+//! Adds a run: its files first, and then the manifest that makes them count.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::UNIX_EPOCH;
+
+use rtl_analyze::Analysis;
+use rtl_model::Progress;
+
+use crate::columns::Encoded;
+use crate::manifest::{self, File, VERSION, unique_id};
+use crate::{Error, Run, RunName, Store, Time, digest, tables, trace};
+
+const DEFAULT_NAME_CHARS: usize = 12;
+/// Most files are small, and wait for the network or the disk rather than for a core.
+const THREADS: usize = 6;
+
+/// What the user says about a run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewRun {
+    /// By default, the start of the trace's digest.
+    pub name: Option<RunName>,
+    pub labels: Vec<crate::Label>,
+    /// By default, now.
+    pub time: Option<Time>,
+}
+
+#[non_exhaustive]
+pub struct Added {
+    pub run: Run,
+    /// False if the store had it already.
+    pub is_new: bool,
+}
+
+/// Makes one file of a run.
+pub(crate) struct Job<'a> {
+    is_table: bool,
+    name: String,
+    encode: Box<dyn Fn() -> Result<Encoded, Error> + Sync + 'a>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn table(
+        name: &str,
+        encode: impl Fn() -> Result<Encoded, Error> + Sync + 'a,
+    ) -> Self {
+        Self { is_table: true, name: name.into(), encode: Box::new(encode) }
+    }
+
+    pub(crate) fn trace(
+        name: &str,
+        encode: impl Fn() -> Result<Encoded, Error> + Sync + 'a,
+    ) -> Self {
+        Self { is_table: false, ..Self::table(name, encode) }
+    }
+
+    fn path(&self, Run { name: run, id, .. }: &Run) -> String {
+        match &self.name {
+            table if self.is_table => format!("tables/{table}/{run}/{id}.parquet"),
+            file => format!("traces/{run}/{id}/{file}"),
+        }
+    }
+}
+
+impl Store {
+    /// Adds the whole of a trace. Adding it again changes nothing.
+    pub fn add(
+        &self,
+        analysis: &Analysis,
+        new: &NewRun,
+        progress: &dyn Progress,
+    ) -> Result<Added, Error> {
+        let (digest, now) = (digest::of(analysis.trace()), Time::now());
+        let default = || digest[..DEFAULT_NAME_CHARS].parse().expect("digits make a name");
+        let name = new.name.clone().unwrap_or_else(default);
+        let mut ours = Run {
+            version: VERSION,
+            name: name.as_str().into(),
+            time: new.time.unwrap_or(now),
+            added: now,
+            labels: new.labels.iter().map(|it| (it.key.clone(), it.value.clone())).collect(),
+            digest,
+            rtl_version: env!("CARGO_PKG_VERSION").into(),
+            id: unique_id()?,
+            tables: BTreeMap::new(),
+            trace: BTreeMap::new(),
+        };
+        let run = match self.run(&name)? {
+            Some(earlier) => earlier,
+            None => {
+                let committed = self.upload(&mut ours, analysis, progress).and_then(|()| {
+                    let json = serde_json::to_vec_pretty(&ours).expect("a manifest is JSON");
+                    self.objects.create(&manifest::path_of(&ours.name), json.into())
+                });
+                // The answer to a write can be lost, so what is there decides who won.
+                let run = match (committed, self.run(&name)) {
+                    (Ok(true), _) => ours.clone(),
+                    (_, Ok(Some(winner))) => winner,
+                    (Err(error), _) | (_, Err(error)) => return Err(error),
+                    (Ok(false), Ok(None)) => {
+                        let path = self.objects.show(&manifest::path_of(&ours.name));
+                        let cause =
+                            "something else is there, or is being written; try again".into();
+                        return Err(Error::Access { action: "create", path, cause });
+                    }
+                };
+                // Leftovers do no harm here, and `clean` reports why they stay.
+                let _ = self.delete_other_attempts(&run);
+                run
+            }
+        };
+        match difference(&run, &ours, new) {
+            Some(difference) => {
+                Err(Error::Taken { store: self.to_string(), name: run.name, difference })
+            }
+            None => Ok(Added { is_new: run.id == ours.id, run }),
+        }
+    }
+
+    /// Lists the files in `run`. If one fails, none stays.
+    fn upload(
+        &self,
+        run: &mut Run,
+        analysis: &Analysis,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        let described = run.clone();
+        let mut jobs = tables::jobs(&described, analysis);
+        // Beside `ops`, so that the largest files start first.
+        jobs.splice(1..1, trace::jobs(analysis.trace()));
+        progress.begin("Storing", jobs.len() as u64);
+        let (next, has_failed, run) =
+            (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(run));
+        let write = |job: &Job| {
+            let (data, rows) = (job.encode)()?;
+            let file = File::describe(job.path(&described), rows, &data);
+            self.objects.put(&file.path, data.into())?;
+            let mut run = run.lock().expect("no holder panics");
+            if job.is_table { &mut run.tables } else { &mut run.trace }
+                .insert(job.name.clone(), file);
+            progress.advance(1);
+            Ok(())
+        };
+        let work = || {
+            let mine = std::iter::from_fn(|| jobs.get(next.fetch_add(1, Ordering::Relaxed)));
+            let result =
+                mine.take_while(|_| !has_failed.load(Ordering::Relaxed)).try_for_each(write);
+            result.inspect_err(|_: &Error| has_failed.store(true, Ordering::Relaxed))
+        };
+        // Not rayon's threads, on which no table may be asked for.
+        let result = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..THREADS).map(|_| scope.spawn(work)).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("no job panics"))
+        });
+        if result.is_err() {
+            let paths: Vec<_> = jobs.iter().map(|job| job.path(&described)).collect();
+            let _ = self.objects.delete(&paths);
+        }
+        result
+    }
+
+    /// Now that `run` has its name, writers that were killed or lost the race need theirs no more.
+    fn delete_other_attempts(&self, run: &Run) -> Result<(), Error> {
+        let tables = run.tables.keys().map(|table| format!("tables/{table}/{}", run.name));
+        let folders: Vec<_> = tables.chain([format!("traces/{}", run.name)]).collect();
+        let own: BTreeSet<_> = run.files().map(|file| &file.path).collect();
+        let listed = self.objects.list_all(&folders)?.into_iter().map(|object| object.path);
+        let is_other = |path: &String| manifest::owner_of(path).is_some() && !own.contains(path);
+        let others: Vec<_> = listed.filter(is_other).collect();
+        // Unless the run was removed meanwhile, and these are its successor's.
+        let name = run.name.parse().expect("it was parsed before");
+        if !others.is_empty() && self.run(&name)?.is_some_and(|now| now.id == run.id) {
+            self.objects.delete(&others)?;
+            self.objects.tidy(&others, UNIX_EPOCH);
+        }
+        Ok(())
+    }
+}
+
+/// How the stored run is not the one that the user is adding.
+fn difference(stored: &Run, ours: &Run, new: &NewRun) -> Option<String> {
+    let labels = stored.labels.iter().map(|(key, value)| format!("{key}={value}"));
+    Some(match Vec::from_iter(labels).join(", ") {
+        _ if stored.digest != ours.digest => "another trace".into(),
+        labels if stored.labels != ours.labels && labels.is_empty() => "no labels".into(),
+        labels if stored.labels != ours.labels => format!("other labels ({labels})"),
+        _ if new.time.is_some_and(|time| time != stored.time) => {
+            format!("another time ({})", stored.time)
+        }
+        _ => return None,
+    })
+}
