@@ -1,3 +1,4 @@
+mod against;
 mod directions;
 
 use std::io::{self, Write};
@@ -24,6 +25,8 @@ pub(crate) struct Args {
     #[arg(long)]
     open: bool,
     #[command(flatten)]
+    against: against::Against,
+    #[command(flatten)]
     limits: QueryLimits,
     #[command(flatten)]
     input: Input,
@@ -34,10 +37,12 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let server = Server::bind_to(args.host.as_deref(), args.port)?;
     let analysis = Arc::new(args.input.load()?);
     let workbench = Workbench::new(Arc::clone(&analysis)).with_query_limits(args.limits.get());
-    writeln!(io::stdout(), "{}", server.url())?;
-    directions::print(&server);
+    let workbench = args.against.add_to(workbench, &args.input)?;
+    let url = server.url() + args.against.first_view();
+    writeln!(io::stdout(), "{url}")?;
+    directions::print(&server, args.against.first_view());
     if args.open {
-        browser::open(server.url().as_ref());
+        browser::open(url.as_ref());
     }
     thread::spawn(move || messages::analysis_health(analysis.health()));
     Ok(workbench.serve(server)?)

@@ -1,5 +1,6 @@
 mod console;
 mod guards;
+mod sharing;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -73,6 +73,9 @@ pub(crate) fn served(analysis: &Analysis) -> Result<Page, Error> {
 
 /// What a run is called: its first file, and how many more there are.
 pub(crate) fn title(analysis: &Analysis) -> String {
+    if analysis.is_redacted() {
+        return "Redacted run".to_owned();
+    }
     let paths: Vec<_> = analysis.trace().sources.iter().map(|source| &*source.path).collect();
     match &file_names(&paths)[..] {
         [] => "No file".to_owned(),

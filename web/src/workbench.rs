@@ -4,7 +4,9 @@
 
 mod api;
 mod assets;
+mod comparison;
 mod console;
+mod downloads;
 mod home;
 mod kernel;
 mod shell;
@@ -27,6 +29,7 @@ pub(crate) type Routes = Router<Arc<Workbench>>;
 pub struct Workbench {
     pub(crate) analysis: Arc<Analysis>,
     console: console::Console,
+    comparison: Option<comparison::Comparison>,
     home: home::Home,
     timeline: OnceLock<timeline::Timeline>,
     scanning: Mutex<()>,
@@ -37,6 +40,7 @@ impl Workbench {
         Self {
             analysis,
             console: console::Console::new(rtl_query::Limits::default()),
+            comparison: None,
             home: home::Home::default(),
             timeline: OnceLock::new(),
             scanning: Mutex::new(()),
@@ -67,6 +71,7 @@ fn routes() -> Routes {
     let mut routes = Routes::new();
     routes = routes.merge(assets::routes());
     routes = routes.merge(console::routes());
+    routes = routes.merge(comparison::routes()).merge(downloads::routes());
     routes = routes.merge(home::routes());
     routes = routes.merge(kernel::routes());
     routes = routes.merge(timeline::routes());

@@ -38,7 +38,7 @@ pattern!(
     COMMAND_LINE = r"\S\s+--?[A-Za-z]|^--[A-Za-z]"
     r"|(?:^|[\s:=])(?:python[0-9.]*|torchrun|mpirun|mpiexec|srun|bash|vllm serve)\s+\S"
 );
-pattern!(ARGUMENTS = r"(?s)\([^()=]*\w\s*=[^=].*");
+pattern!(ARGUMENTS = r#"(?s)\((?:[^()=]*\w\s*=[^=]|0x[0-9a-fA-F]|["']).*"#);
 // As PyTorch's profiler names them: `dir/file.py(12): function`.
 pattern!(PYTHON_FRAME = r"(?s)^.+(\([0-9]+\): [\w<>.]+)$");
 

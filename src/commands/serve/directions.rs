@@ -8,7 +8,7 @@ use rtl_web::Server;
 use crate::messages;
 use crate::render::printable;
 
-pub(super) fn print(server: &Server) {
+pub(super) fn print(server: &Server, view: &str) {
     let mut lines = Vec::new();
     if let Some(warning) = server.warning() {
         messages::warning(warning);
@@ -18,7 +18,7 @@ pub(super) fn print(server: &Server) {
         if let Some(destination) = ssh_destination() {
             lines.push("From your own machine, run this, and open the address there:".to_owned());
             lines.push(format!("  ssh -N -L {} {destination}", server.ssh_forward()));
-            lines.push(format!("  {}", server.forwarded_url()));
+            lines.push(format!("  {}{view}", server.forwarded_url()));
         }
     }
     for line in lines {

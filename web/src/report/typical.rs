@@ -4,6 +4,7 @@ use askama::Template;
 use rtl_analyze::{SlowStep, Step, TypicalOp, units};
 
 use super::{Built, Run};
+use crate::links;
 use crate::page::Section;
 use crate::step_timeline::{Scene, Shown, StepTimeline};
 use crate::table::{Cell, Table};
@@ -75,7 +76,9 @@ fn card(run: &Run<'_>, rows: &[TypicalOp]) -> Option<Card> {
     let table = Table::new("kernel of the step", rows)
         .column("#", |row| Cell::count(row.position))
         .column("Repeats", |row| Cell::text(&*repeats(rows, row)))
-        .column("Kernel", |row| Cell::name(&*row.short_name))
+        .column("Kernel", |row| {
+            Cell::name(&*row.short_name).linked(run.link(links::kernel(&row.short_name)))
+        })
         .column("Share of step", |row| Cell::share(row.percent, colour(row)))
         .column("Median", |row| Cell::statistic(row.median_ns))
         .column("p10", |row| Cell::statistic(row.p10_ns))
@@ -118,7 +121,7 @@ fn slowest<'a>(run: &'a Run<'_>, steps: &'a [SlowStep]) -> Table<'a, SlowStep> {
         Cell::number(count.map(|count| count as f64), |count| units::count(count as i64))
     };
     Table::new("slow step", steps)
-        .column("Step", |step| Cell::count(step.number))
+        .column("Step", |step| Cell::count(step.number).linked(run.link(links::step(step.step_id))))
         .column("GPU", |step| Cell::text(&*step.gpu.to_string()))
         .column("Phase", |step| {
             Cell::tag(&capitalised(&step.phase), run.palette.phase(Some(&step.phase)))
@@ -126,7 +129,9 @@ fn slowest<'a>(run: &'a Run<'_>, steps: &'a [SlowStep]) -> Table<'a, SlowStep> {
         .column("Batch", move |step| known_count(step.batch))
         .column("Tokens", move |step| known_count(step.tokens))
         .column("Time", |step| Cell::duration(step.time_ns))
-        .column("Typical", |step| Cell::duration(step.typical_ns))
+        .column("Typical", |step| {
+            Cell::duration(step.typical_ns).linked(run.link(links::step(step.typical_step_id)))
+        })
         .column("Mostly because", |step| Cell::prose(&reason(step)))
 }
 

@@ -42,6 +42,7 @@ impl Workbench {
         let mut views = vec![("./", "Report")];
         views.extend([("timeline", "Timeline"), ("kernel", "Kernels")]);
         views.push(("sql", "SQL"));
+        views.extend(self.comparison.as_ref().map(|_| ("diff", "Diff")));
         views
     }
 

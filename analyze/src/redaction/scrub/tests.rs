@@ -22,6 +22,8 @@ fn what_is_private_goes() {
         ("python3 train wing", "‹command›"),
         ("job: serve big", "job: ‹command›"),
         ("hipMalloc(ptr=0x7f00, size=(8))", "hipMalloc(…)"),
+        ("hipFree(0x7f00)", "hipFree(…)"),
+        ("greet('ann')", "greet(…)"),
         ("send_NODE17x", "send_‹host›x"),
         ("to box.lab.example.", "to ‹host›."),
         ("ann@node17 ann@other", "‹host› ‹host›"),
