@@ -26,7 +26,7 @@ pattern!(
     r"|np[yz]|h5|onnx|gguf|ckpt|safetensors)\b"
 );
 // Ratios, rates and C++'s division.
-pattern!(NO_PATH = r"^(?:[0-9.]+/[0-9.]+|[0-9.]*[A-Za-z]{1,5}/s|(?:[\w:]*::)?operator/)[.:]?$");
+pattern!(NO_PATH = r"^(?:[0-9.]+/[0-9.]+|[0-9.]*[A-Za-z]{1,5}/s|&?(?:[\w:]*::)?operator/)[.:]?$");
 pattern!(
     ADDRESS = r"(?i-u)[\w.-]+@(?:[\w.-]+|(?u:‹host›))"
     r"|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?|\b(?:[0-9a-f]{1,4}:){3,7}:?[0-9a-f]{1,4}\b"

@@ -52,7 +52,7 @@ fn scene<'a>(runs: [&'a Analysis; 2], phase: &str) -> Option<Scene<'a>> {
         step,
     });
     let sizes = if like.is_some() { "" } else { ", of unlike sizes" };
-    let label = format!("{}: {change}{sizes}", capitalised(&label(phase)));
+    let label = format!("{}: {change} between these two{sizes}", capitalised(&label(phase)));
     Some(Scene { label, steps: shown.collect() })
 }
 
