@@ -111,7 +111,7 @@ fn document(history: &History) -> Document {
                 .column("title", "What")
                 .drawn("trend", "Trend", history.series.iter().map(|series| trend(history, series)))
                 .column("last_ns", "Now")
-                .optional("change_percent", "Since run 1")
+                .optional("change_percent", "Overall")
                 .optional("percent", "Share"),
         );
     }

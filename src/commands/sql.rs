@@ -85,6 +85,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         return Err(UsageError("-o needs a query: use -c, --file or --run".into()).into());
     }
     let (session, sources) = open(&args.reading, traces)?;
+    if args.run.is_some() {
+        dot_commands::check_is_one_run(&session)?;
+    }
     let file = target.map(|(path, encoding)| {
         let inputs = sources.iter().chain(traces).chain(&args.file).map(PathBuf::as_path);
         Output::create(path, inputs).map(|output| ResultFile::new(output, encoding))

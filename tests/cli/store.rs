@@ -134,6 +134,8 @@ fn everyday_use(site: &Site) {
     assert!(site.rtl(&["summary", "STORE"]).failure(2).contains("@latest"));
     assert!(site.rtl(&["summary", "STORE@a", "b.db"]).failure(2).contains("other traces"));
     assert!(site.rtl(&["sql", "STORE", "SELECT 1", "--gpu", "0"]).failure(2).contains("STORE@RUN"));
+    assert!(site.rtl(&["sql", "STORE", "--run", "idle_gaps"]).failure(2).contains("STORE@RUN"));
+    assert!(site.rtl(&["sql", "STORE", ".run idle_gaps"]).failure(2).contains("STORE@RUN"));
     assert_eq!(site.rtl(&["report", "STORE@commit=9c1e"]).success(), "commit-9c1e.html\n");
 
     site.rtl(&["store", "remove", "STORE", "a", "typo"]).failure(1);

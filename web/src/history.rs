@@ -81,8 +81,8 @@ pub fn history(history: &History, name: &str) -> String {
         }
     }
     let table = Table::new("run", &history.runs)
-        .column("Run", |row| Cell::name(&*row.run))
-        .column("Number", |row| Cell::count(row.number))
+        .column("Name", |row| Cell::name(&*row.run))
+        .column("Run", |row| Cell::count(row.number))
         .column("Time", |row| Cell::text(&*row.time))
         .column("Labels", |row| Cell::text(row.labels.as_deref()))
         .column("Left out", |row| Cell::text(row.left_out.as_deref()))
@@ -98,7 +98,8 @@ fn changes(rows: &[HistoryChange]) -> Table<'_, HistoryChange> {
     Table::new("change", rows)
         .column("What", |row| Cell::name(&*row.title))
         .column("Verdict", |row| Cell::tag(&capitalised(&verdict(row)), colour(row.change)))
-        .column("At run", |row| Cell::name(&*row.run))
+        .column("At run", |row| Cell::count(row.number))
+        .column("Name", |row| Cell::name(&*row.run))
         .column("Before", |row| Cell::statistic(row.before_ns))
         .column("After", |row| Cell::statistic(row.after_ns))
         .column("Change", |row| Cell::change_percent(row.change_percent))
@@ -153,8 +154,9 @@ fn card(history: &History, series: &HistorySeries) -> Card {
     };
     let (tone, verdict) = match history.changes_of(series).next() {
         Some(change) => {
-            let size = change.change_percent.map(|it| signed_percent(it) + " ").unwrap_or_default();
-            (colour(change.change), format!("{size}{} at {}", verdict(change), change.run))
+            let size = change.change_percent.map(|it| format!(" ({})", signed_percent(it)));
+            let size = size.unwrap_or_default();
+            (colour(change.change), format!("{}{size} at run {}", verdict(change), change.number))
         }
         None => (Colour::NEUTRAL, "no change".into()),
     };

@@ -38,7 +38,10 @@ pub(super) fn run(runner: &mut Runner, line: &str) -> Result<()> {
         (".schema", table) => describe(runner, table)?,
         (".queries", None) => list_queries(runner.format)?,
         (".queries", Some(name)) => say(named_query(name)?.text.trim_end())?,
-        (".run", Some(name)) => runner.run(&named_query(name)?)?,
+        (".run", Some(name)) => {
+            check_is_one_run(&runner.session)?;
+            runner.run(&named_query(name)?)?;
+        }
         (".format", choice) => set(&mut runner.format, choice)?,
         // Scripts that were written for the sqlite3 shell start with these.
         (".headers" | ".header", Some("on")) => {}
@@ -57,6 +60,14 @@ pub(super) fn run(runner: &mut Runner, line: &str) -> Result<()> {
             None => return Err(unknown("command", name, COMMANDS.iter().map(|[name, ..]| *name))),
         },
     }
+    Ok(())
+}
+
+/// Over a store, a named query would join the rows of different runs.
+pub(super) fn check_is_one_run(session: &rtl_query::Session) -> Result<()> {
+    let is_store = session.columns("ops")?.iter().any(|column| column.name == "run");
+    let refusal = "named queries are written for one run: name it as STORE@RUN";
+    anyhow::ensure!(!is_store, crate::UsageError(refusal.into()));
     Ok(())
 }
 

@@ -50,7 +50,7 @@ fn write_ranks(site: &Site, dialect: Dialect) {
     // Both claim GPU 0, and the same ids.
     for (name, shift) in [("rank0.db", 0), ("rank1.db", 7)] {
         let mut rpd = Rpd::create(site.sandbox.path(&format!("{dialect:?}-{name}")), dialect);
-        for start in (0..6).map(|step| super::EPOCH + shift + step * 1_000) {
+        for start in (0..6).map(|step| super::EPOCH + dialect as i64 + shift + step * 1_000) {
             rpd.push("decode", start).push("layer, \"1\"\n", start + 1);
             rpd.kernel("gemm<é>", start + 10, start + 100, start + 400 + shift).pop(start + 15);
             rpd.kernel("ncclDevKernel_AllReduce", start + 20, start + 500, start + 900);
@@ -121,10 +121,13 @@ fn commands_take_a_stored_run_like_a_file() {
         "diff a.db b.db --format json",
         "report a.db -o -",
         "convert a.db -f perfetto -o -",
-        "sql a.db --format csv --engine sqlite -c SELECT*FROM(top)",
-        "sql a.db --format csv -c SELECT(end)FROM(rocpd_op)WHERE(id>3)AND(id<9)AND(gpuId=0)",
+        "sql a.db --format csv --engine sqlite -c SELECT~*~FROM~top",
+        "sql a.db --format csv -c SELECT~end~FROM~rocpd_op~WHERE~id>3~AND~id<9~AND~gpuId=0",
     ];
-    let run = |command: &str| site.rtl(&Vec::from_iter(command.split(' '))).success();
+    let run = |command: &str| {
+        let words = Vec::from_iter(command.split(' ').map(|word| word.replace('~', " ")));
+        site.rtl(&Vec::from_iter(words.iter().map(String::as_str))).success()
+    };
     let expected = commands.map(run);
     for name in ["a.db", "b.db"] {
         fs::remove_file(site.sandbox.path(name)).unwrap();
