@@ -87,7 +87,7 @@ test("ops link to the timeline, whatever their columns are called", () =>
   }));
 
 test("a result past the row limit says so, sorts exactly, and downloads whole", () =>
-  open(`SELECT ${EPOCH} + id AS n FROM ops`, async (page) => {
+  open(`SELECT ${EPOCH} + id AS n FROM ops ORDER BY id`, async (page) => {
     await page.getByText("The row limit left out the rest.").waitFor();
     await page.locator(".grid").getByRole("button", { name: "n" }).click();
     assert.deepEqual((await grid(page)).slice(0, 2), [[`${EPOCH + 1000n}`], [`${EPOCH + 999n}`]]);
@@ -104,6 +104,11 @@ test("completion knows tables, their columns and aliases", () =>
       await page.locator(".cm-tooltip-autocomplete li").first().getByText(offered, { exact: true }).click();
       assert.ok((await editor(page).textContent()).endsWith(offered));
     }
+    await page.keyboard.press("Control+A");
+    await page.keyboard.type("SELECT 1 FROM ops");
+    await page.locator(".cm-tooltip-autocomplete").waitFor();
+    await page.keyboard.press("Enter");
+    assert.deepEqual(await page.locator(".cm-line").allTextContents(), ["SELECT 1 FROM ops", ""]);
   }));
 
 test("a named query runs from the shelf, and an empty result says so", () =>

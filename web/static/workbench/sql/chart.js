@@ -3,12 +3,14 @@
 import "../../vendor/chart.umd.min.js";
 import { el, showState } from "../dom.js";
 import { themeColour } from "../shared.js";
-import { guess, plot } from "./plot.js";
+import { OTHERS, guess, plot } from "./plot.js";
 import { isNumeric } from "./requests.js";
 
 /** @typedef {import("./requests.js").Result} Result */
 
-const COLOURS = ["gemm", "communication", "attention", "moe", "norm", "elementwise", "copy", "neutral"];
+const CATEGORIES = ["gemm", "communication", "attention", "moe", "norm", "elementwise", "copy"];
+const PHASES = ["prefill", "decode", "mixed"];
+const SPARES = ["spare1", "spare2", "spare3", "spare4", "spare5", "spare6"];
 const SHAPES = ["circle", "triangle", "rect", "rectRot"];
 
 /**
@@ -16,6 +18,16 @@ const SHAPES = ["circle", "triangle", "rect", "rectRot"];
  * @param {number} most
  */
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/**
+ * Categories and phases keep the colours that they have on every other page.
+ * @param {string[]} labels
+ */
+function coloursOf(labels) {
+  const unused = CATEGORIES.filter((name) => !labels.includes(name));
+  const free = unused.length === CATEGORIES.length ? [...unused, ...SPARES] : [...SPARES, ...unused];
+  return labels.map((label) => ([...CATEGORIES, ...PHASES].includes(label) ? label : label === OTHERS ? "neutral" : (free.shift() ?? "neutral")));
+}
 
 /**
  * @param {Result} result
@@ -36,10 +48,12 @@ function configuration({ columns }, { mark, x, y, split }, { across, up, categor
   const named = { type: "category", labels: categories.map((_, place) => `${place}`), grid: { display: false }, offset: true, ticks: { color, callback } };
   const values = { ...measured(up), beginAtZero: true };
 
+  const colours = coloursOf(series.map(({ label }) => label));
+  const total = series.reduce((sum, { points }) => sum + points.length, 0);
+  const pointRadius = total > 300 && mark === "line" ? 0 : total > 3000 ? 1.5 : 3;
   const datasets = series.map(({ label, points }, place) => {
-    const colour = themeColour(COLOURS[place]);
+    const colour = themeColour(colours[place]);
     const data = points.map(({ x, y, row }) => (isBars ? { x: y, y: `${x}`, row } : { x: across ? x : `${x}`, y, row }));
-    const pointRadius = points.length > 300 ? (mark === "line" ? 0 : 1.5) : 3;
     const look = { backgroundColor: colour, borderColor: colour, borderWidth: mark === "line" ? 1.5 : 0, maxBarThickness: 28 };
     return { label: shortened(label, 44), data, showLine: mark === "line", pointRadius, pointStyle: SHAPES[place % SHAPES.length], ...look };
   });

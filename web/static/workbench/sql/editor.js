@@ -39,6 +39,23 @@ const FAULT = cm.StateField.define({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+/** Left to type over coloured text itself, Chrome adds inline styles, which the page's policy reports. */
+const TYPING_OVER = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    // The editor's own selection may lag behind the browser's.
+    const selection = /** @type {Partial<Document>} */ (view.root).getSelection?.();
+    if (inputType !== "insertText" || data === null || !selection?.rangeCount || selection.getRangeAt(0).collapsed) return false;
+    const { startContainer, startOffset, endContainer, endOffset } = selection.getRangeAt(0);
+    // The page holds only the lines near those in view, so a wider selection in the editor stands.
+    const [start, end] = [view.posAtDOM(startContainer, startOffset), view.posAtDOM(endContainer, endOffset)];
+    const { main } = view.state.selection;
+    const { from, to } = main.from <= start && end <= main.to ? main : { from: start, to: end };
+    const insert = view.state.toText(data);
+    view.dispatch({ changes: { from, to, insert }, selection: { anchor: from + insert.length }, userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 /**
  * @param {HTMLElement} host
  * @param {() => void} run
@@ -46,7 +63,9 @@ const FAULT = cm.StateField.define({
 export function createEditor(host, run) {
   /** @type {Parameters<typeof complete>[0]} */
   let schema = { tables: [], functions: [] };
-  const runKey = () => {
+  /** @param {import("@codemirror/view").EditorView} view */
+  const runKey = (view) => {
+    cm.closeCompletion(view);
     run();
     return true;
   };
@@ -57,13 +76,18 @@ export function createEditor(host, run) {
       cm.keymap.of([
         { key: "Mod-Enter", run: runKey },
         // With no completion on offer, Tab leaves the editor.
-        { key: "Tab", run: cm.acceptCompletion },
+        { key: "Tab", run: (view) => cm.acceptCompletion(view) || (cm.moveCompletionSelection(true)(view) && cm.acceptCompletion(view)) },
         ...cm.closeBracketsKeymap,
         ...cm.defaultKeymap.filter(({ key }) => key !== "Escape"),
         ...cm.historyKeymap,
       ]),
       cm.SQLite.extension,
-      cm.autocompletion({ icons: false, override: [(context) => complete(schema, context), cm.keywordCompletionSource(cm.SQLite, true)] }),
+      cm.autocompletion({
+        icons: false,
+        // So that Enter after a whole word starts a new line.
+        selectOnOpen: false,
+        override: [(context) => complete(schema, context), cm.keywordCompletionSource(cm.SQLite, true)],
+      }),
       cm.bracketMatching(),
       cm.closeBrackets(),
       cm.history(),
@@ -74,6 +98,7 @@ export function createEditor(host, run) {
       EditorView.lineWrapping,
       FAULT,
       THEME,
+      TYPING_OVER,
     ],
   });
   view.focus();

@@ -11,7 +11,8 @@ import { isNumeric } from "./requests.js";
  */
 
 const MOST_BARS = 40;
-const MOST_SERIES = 8;
+const MOST_SERIES = 12;
+export const OTHERS = "All others";
 const MOMENT = /^(start|end|time)_ns$|^(start|end)$/i;
 const KEY = /(^|_)(id|gpu|queue|pid|tid|number|batch)$/i;
 
@@ -71,8 +72,9 @@ export function plot(result, { mark, x, y, split }) {
   let drawn = 0;
   for (const [index, row] of result.rows.entries()) {
     const [at, value] = [x < 0 ? String(index + 1) : row[x], row[y]];
-    const label = split < 0 ? up.title : (row[split] ?? "NULL");
-    if (value === null || (across && at === null) || (!series.has(label) && series.size === MOST_SERIES)) continue;
+    const own = split < 0 ? up.title : (row[split] ?? "NULL");
+    const label = series.has(own) || series.size < MOST_SERIES ? own : OTHERS;
+    if (value === null || (across && at === null)) continue;
     // Unless series stand side by side, each row has a bar of its own.
     let place = across ? across.place(at ?? "") : split < 0 && mark === "bars" ? -1 : categories.indexOf(at ?? "NULL");
     if (!across && place < 0) {
