@@ -17,6 +17,7 @@ mod naming;
 mod operators;
 mod parse;
 mod planner;
+mod pool;
 mod provider;
 mod repair;
 mod rewrite;

@@ -11,25 +11,25 @@ use bytes::Bytes;
 use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::execution::TaskContext;
 use datafusion::execution::disk_manager::DiskManager;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter, TempFileFactory};
 use futures::Stream;
 
+use super::pool::SplitPool;
 use crate::catalog::BATCH_ROWS;
 
 /// With less, a partition spends its time merging tiny files.
 const LEAST_PER_PARTITION: usize = 64 << 20;
 /// Batches shrink with the room, so that many of them fit even if their rows are wide.
-const ROOM_PER_ROW: usize = 128 << 10;
-/// A file that is being merged holds about twice what DataFusion reserves for it.
+const ROOM_PER_ROW: usize = 384 << 10;
+/// A file that is being merged holds about three times what DataFusion reserves for it.
 const FILES_PER_MERGE: usize = 8;
 const READ_BYTES: usize = 128 << 10;
 
 /// Makes the operators spill or fail well inside `room`, as they count only their main buffers.
 pub(super) fn within(room: usize, context: TaskContext) -> Result<TaskContext> {
-    let pool = room / 3;
-    let batch_rows = 1 << (room / ROOM_PER_ROW).clamp(512, BATCH_ROWS).ilog2();
+    let pool = room / 4;
+    let batch_rows = 1 << (room / ROOM_PER_ROW).clamp(256, BATCH_ROWS).ilog2();
     let mut config = context.session_config().clone().with_batch_size(batch_rows);
     let options = &mut config.options_mut().execution;
     options.target_partitions = (pool / LEAST_PER_PARTITION).clamp(1, options.target_partitions);
@@ -38,7 +38,7 @@ pub(super) fn within(room: usize, context: TaskContext) -> Result<TaskContext> {
         .with_max_spill_merge_fan_in(FILES_PER_MERGE)
         .with_temp_file_factory(Arc::new(NamelessFiles));
     let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env())
-        .with_memory_pool(Arc::new(FairSpillPool::new(pool)))
+        .with_memory_pool(Arc::new(SplitPool::new(pool, room / 2)))
         .with_disk_manager_builder(disk);
     Ok(context.with_session_config(config).with_runtime(runtime.build_arc()?))
 }

@@ -5,8 +5,6 @@ use std::process::Stdio;
 
 use super::*;
 
-/// 48 ops make 5,308,416 rows of this.
-const FOUR_WAYS: &str = "ops a, ops b, ops c, ops d";
 const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
 /// Stdout, stderr, and the most bytes that the process was seen to hold.
@@ -44,7 +42,10 @@ fn a_query_that_never_ends_is_stopped() {
     for engine in ENGINES {
         for sql in [
             format!("{ENDLESS} SELECT count(*) FROM n"),
-            format!("SELECT sum(a.id * h.id) FROM {FOUR_WAYS}, ops e, ops f, ops g, ops h"),
+            format!(
+                "SELECT sum(a.id * z.id) FROM ops a, {}ops z",
+                "(SELECT 1 FROM ops), ".repeat(6)
+            ),
         ] {
             let args = ["sql", "t.db", "--engine", engine, "--time-limit", "300ms", &sql];
             let error = sandbox.rtl(&args).failure(1);
@@ -70,7 +71,7 @@ fn what_cannot_fit_is_refused_before_it_is_allocated() {
         "SELECT length(repeat(name, 3000000)) FROM ops",
         "SELECT length(lpad(name, 40000000)), length(rpad(name, 40000000)) FROM ops",
         "SELECT length(regexp_replace(repeat(name, 1000), '.', repeat(name, 400), 'g')) FROM ops",
-        &format!("SELECT median(a.id + e.id) FROM {FOUR_WAYS}, ops e"),
+        "SELECT array_agg(repeat(a.name, 1000)) IS NULL FROM ops a, ops b, ops c",
     ];
     let wide = format!("SELECT {}", vec!["randomblob(9000000)"; 200].join(", "));
     let sqlite = ["SELECT length(hex(zeroblob(400000000)))", &wide];
