@@ -1,6 +1,7 @@
 //! One module per command.
 
 mod att;
+mod cluster;
 mod convert;
 mod counters;
 mod decode_pages;
@@ -51,6 +52,8 @@ pub(crate) enum Command {
     Store(store::Args),
     /// Chart step time and top kernels across a store's runs, and say where they changed
     History(history::Args),
+    /// Start a scheduler or an executor for `rtl sql --cluster`
+    Cluster(cluster::Args),
     /// Run a command and record its GPU work
     Trace(trace::Args),
     /// Run a command under rocprofv3, then analyse its counters or thread trace
@@ -85,6 +88,7 @@ impl Command {
             Self::Convert(args) => convert::run(&args),
             Self::Store(args) => store::run(&args),
             Self::History(args) => history::run(&args),
+            Self::Cluster(args) => cluster::run(&args),
             Self::Trace(args) => trace::run(&args),
             Self::Profile(args) => profile::run(&args),
             Self::Recover(args) => recover::run(&args),

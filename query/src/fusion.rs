@@ -7,6 +7,8 @@
 
 mod calculator;
 mod checkpoint;
+#[cfg_attr(not(feature = "cluster"), path = "fusion/cluster/absent.rs")]
+pub(crate) mod cluster;
 mod diagnose;
 mod functions;
 mod grouping;
@@ -37,6 +39,7 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
 
+use self::cluster::Cluster;
 use self::planner::{Planned, Planner};
 use crate::catalog::{BATCH_ROWS, Catalog, View};
 use crate::limits::Watch;
@@ -68,10 +71,15 @@ impl Fusion {
         Self { catalog }
     }
 
-    pub(crate) fn run(&self, sql: &str, sink: &Sink) -> Result<(), Error> {
+    pub(crate) fn run(
+        &self,
+        sql: &str,
+        cluster: Option<&Cluster>,
+        sink: &Sink,
+    ) -> Result<(), Error> {
         let planned = Planner::new(&self.catalog).watched(&sink.watch).plan(sql)?;
         RUNTIME.as_ref().map_err(Error::new)?.block_on(async {
-            let mut work = std::pin::pin!(execute(planned, sink));
+            let mut work = std::pin::pin!(execute(planned, cluster, sink));
             loop {
                 match tokio::time::timeout(CANCEL_POLL, &mut work).await {
                     Ok(result) => break result,
@@ -101,16 +109,20 @@ impl Fusion {
     }
 }
 
-async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
+async fn execute(planned: Planned, cluster: Option<&Cluster>, sink: &Sink) -> Result<(), Error> {
     let failed = |error: DataFusionError| match error.find_root() {
         DataFusionError::ResourcesExhausted(_) => sink.watch.stop(sink.watch.out_of_memory()),
         _ => diagnose::plainly(&error),
     };
+    let config = match cluster {
+        Some(cluster) => cluster.configure(STATE.config()).await?,
+        None => STATE.config().clone(),
+    };
     if let LogicalPlan::Explain(explain) = &planned.plan {
-        let plan = row_order::physical_plan((*explain.plan).clone(), STATE.config()).await;
+        let plan = row_order::physical_plan((*explain.plan).clone(), &config).await;
         return describe(&*plan.map_err(failed)?, sink);
     }
-    let context = Arc::new(context_of(&sink.watch).map_err(failed)?);
+    let context = Arc::new(context_of(config, &sink.watch).map_err(failed)?);
     let plan = row_order::physical_plan(planned.plan, context.session_config()).await;
     let mut batches = row_order::in_order(plan.map_err(failed)?, context);
     // A failure before the first row then comes before any heading is printed.
@@ -130,8 +142,8 @@ async fn execute(planned: Planned, sink: &Sink) -> Result<(), Error> {
     Ok(())
 }
 
-fn context_of(watch: &Arc<Watch>) -> Result<TaskContext, DataFusionError> {
-    let config = STATE.config().clone().with_extension(Arc::clone(watch));
+fn context_of(config: SessionConfig, watch: &Arc<Watch>) -> Result<TaskContext, DataFusionError> {
+    let config = config.with_extension(Arc::clone(watch));
     let context = TaskContext::from(&*STATE).with_session_config(config);
     match watch.room {
         Some(room) => spill::within(room, context),

@@ -4,6 +4,7 @@ use rtl_analyze::Analysis;
 
 use crate::catalog::{Catalog, Relation, View};
 use crate::fusion::Fusion;
+use crate::fusion::cluster::Cluster;
 use crate::rows::{Sink, with_large_stack};
 use crate::spaces::Respaced;
 use crate::sqlite::Sqlite;
@@ -29,6 +30,7 @@ pub struct Session {
     fusion: Arc<Fusion>,
     sqlite: Arc<Sqlite>,
     limits: Limits,
+    cluster: Option<Cluster>,
 }
 
 impl Session {
@@ -48,6 +50,7 @@ impl Session {
             sqlite: Arc::new(Sqlite::new(Arc::clone(&catalog), None)),
             catalog,
             limits: Limits::default(),
+            cluster: None,
         }
     }
 
@@ -55,6 +58,11 @@ impl Session {
     pub fn with_limits(self, limits: Limits) -> Self {
         let sqlite = Arc::new(Sqlite::new(Arc::clone(&self.catalog), limits.room()));
         Self { sqlite, limits, ..self }
+    }
+
+    /// Leaves the work on a store's tables to the scheduler at `url`. Needs the feature `cluster`.
+    pub fn on_cluster(self, url: &str) -> Result<Self, Error> {
+        Ok(Self { cluster: Some(Cluster::connect(url)?), ..self })
     }
 
     /// Starts one statement, and blocks until it has been planned.
@@ -101,10 +109,12 @@ impl Session {
     fn query(&self, sql: &str, engine: Engine, sink: &Sink) -> Result<(), Error> {
         match engine {
             Engine::Sqlite => self.sqlite.run(sql, sink),
-            Engine::DataFusion => self.fusion.run(sql, sink).map_err(|error| Error {
-                sqlite_accepts: sink.check().is_ok() && self.sqlite.check(sql).is_ok(),
-                ..error
-            }),
+            Engine::DataFusion => {
+                self.fusion.run(sql, self.cluster.as_ref(), sink).map_err(|error| Error {
+                    sqlite_accepts: sink.check().is_ok() && self.sqlite.check(sql).is_ok(),
+                    ..error
+                })
+            }
         }
     }
 

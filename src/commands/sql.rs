@@ -51,6 +51,9 @@ pub(crate) struct Args {
     /// What runs the queries
     #[arg(long, value_enum, default_value_t)]
     engine: Engine,
+    /// Query a store on the cluster whose scheduler is at URL; see `rtl cluster`
+    #[arg(long, value_name = "URL")]
+    cluster: Option<String>,
     /// How to print results [default: table]
     #[arg(long, value_enum)]
     format: Option<Format>,
@@ -84,7 +87,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if target.is_some() && scripts.is_empty() {
         return Err(UsageError("-o needs a query: use -c, --file or --run".into()).into());
     }
-    let (session, sources) = open(&args.reading, traces)?;
+    let (session, sources) = open(args, traces)?;
     if args.run.is_some() {
         dot_commands::check_is_one_run(&session)?;
     }
@@ -103,11 +106,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 /// A session on a whole store or on one run, and the files that the run was read from.
-fn open(reading: &Reading, traces: &[PathBuf]) -> Result<(Session, Vec<PathBuf>)> {
-    if let Some(store) = reading.store(traces)? {
-        return Ok((Session::of_store(&store)?, Vec::new()));
+fn open(args: &Args, traces: &[PathBuf]) -> Result<(Session, Vec<PathBuf>)> {
+    match (args.reading.store(traces)?, &args.cluster, args.engine) {
+        (Some(store), None, _) => return Ok((Session::of_store(&store)?, Vec::new())),
+        (Some(store), Some(url), Engine::Datafusion) => {
+            return Ok((Session::of_store(&store)?.on_cluster(url)?, Vec::new()));
+        }
+        (_, Some(_), _) => {
+            let needs =
+                "--cluster needs a whole store (see `rtl store`), and the DataFusion engine";
+            return Err(UsageError(needs.into()).into());
+        }
+        (None, None, _) => {}
     }
-    let analysis = reading.load(traces)?;
+    let analysis = args.reading.load(traces)?;
     crate::messages::selection(&analysis);
     let sources = input::source_paths(&analysis).map(PathBuf::from).collect();
     Ok((Session::new(Arc::new(analysis)), sources))

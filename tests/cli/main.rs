@@ -2,6 +2,7 @@
 
 mod att;
 mod behaviour;
+mod cluster;
 mod convert;
 mod counters;
 mod diff;

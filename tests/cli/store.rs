@@ -12,7 +12,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use self::seaweed::Seaweed;
+pub(crate) use self::seaweed::Seaweed;
 use crate::support::{Dialect, Outcome, Rpd, Sandbox};
 
 /// Beyond what a float holds exactly.

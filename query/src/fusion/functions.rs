@@ -90,6 +90,11 @@ pub(super) fn scalar(name: &str) -> Option<Arc<ScalarUDF>> {
     FUNCTIONS.get(name).or_else(|| STATE.scalar_functions().get(name)).cloned()
 }
 
+#[cfg(feature = "cluster")]
+pub(super) fn ours() -> impl Iterator<Item = Arc<ScalarUDF>> {
+    FUNCTIONS.values().cloned()
+}
+
 pub(super) fn call(name: &str, arguments: Vec<Expr>) -> Expr {
     FUNCTIONS[name].call(arguments)
 }

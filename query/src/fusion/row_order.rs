@@ -20,7 +20,7 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 
-use super::{STATE, checkpoint};
+use super::{STATE, checkpoint, cluster};
 use crate::limits::Watch;
 
 /// If `config` holds a [`Watch`], the plan heeds it.
@@ -44,10 +44,11 @@ pub(super) async fn physical_plan(
     let plan = state.optimize(&plan.data)?.transform_up_with_subqueries(stream_left_side)?.data;
     let planner = DefaultPhysicalPlanner::default();
     let Some(watch) = config.get_extension::<Watch>() else {
-        return planner.create_physical_plan(&plan, &state).await;
+        return cluster::delegate(planner.create_physical_plan(&plan, &state).await?, config);
     };
     let plan = checkpoint::in_join_conditions(plan, &watch)?;
-    checkpoint::after_each_step(planner.create_physical_plan(&plan, &state).await?, &watch)
+    let plan = cluster::delegate(planner.create_physical_plan(&plan, &state).await?, config)?;
+    checkpoint::after_each_step(plan, &watch)
 }
 
 /// One partition after another, so that the parts of a `UNION ALL` do not race.
