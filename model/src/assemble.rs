@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::launch::FileLaunches;
 use crate::packed::Block;
-use crate::{Health, PackedPart, Part, Trace};
+use crate::{Health, OpPids, PackedPart, Part, Trace};
 
 /// No clock reads this much (146 years), and the difference of two such times still fits.
 pub(crate) const MAX_TIME: i64 = i64::MAX / 2;
@@ -35,16 +35,19 @@ impl Trace {
     }
 
     /// Like [`Self::assemble`], for readers that pack their ops as they go.
-    pub fn assemble_packed(parts: Vec<PackedPart>) -> Result<Self, AssembleError> {
+    pub fn assemble_packed(mut parts: Vec<PackedPart>) -> Result<Self, AssembleError> {
         check_row_counts(&parts)?;
+        let pids: Vec<_> = parts.iter_mut().map(|part| std::mem::take(&mut part.op_pids)).collect();
         let (mut parts, blocks): (Vec<_>, Vec<_>) =
             parts.into_par_iter().map(PackedPart::into_blocks).unzip();
         set_id_offsets(&mut parts, &blocks)?;
         let mut health = Health::default();
         let mut file_launches = Vec::new();
-        for part in &mut parts {
+        let mut op_pids = OpPids::default();
+        for (part, pids) in parts.iter_mut().zip(pids) {
             health.merge(&part.health);
             let id_offset = part.source.id_offset;
+            op_pids.append(&pids, id_offset);
             let list = part.launches.take().map(LazyLock::new);
             file_launches.extend(list.map(|list| FileLaunches { id_offset, list }));
         }
@@ -64,6 +67,7 @@ impl Trace {
             calls: Arc::new(host.calls),
             markers: Arc::new(host.markers),
             health,
+            op_pids: Arc::new(op_pids),
             file_launches: file_launches.into(),
             launches: OnceLock::new(),
         })

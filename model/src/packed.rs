@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 
 use rayon::prelude::*;
 
-use crate::{Link, OpKind, OpRow, Part, TextId};
+use crate::{Link, OpKind, OpPids, OpRow, Part, TextId};
 pub(crate) use narrow::Narrow;
 pub(crate) use survey::Survey;
 
@@ -20,11 +20,12 @@ const BLOCK_ROWS: usize = 1 << 13;
 pub struct PackedPart {
     pub part: Part,
     pub packed: Vec<PackedOps>,
+    pub op_pids: OpPids,
 }
 
 impl From<Part> for PackedPart {
     fn from(part: Part) -> Self {
-        Self { part, packed: Vec::new() }
+        Self { part, packed: Vec::new(), op_pids: OpPids::default() }
     }
 }
 

@@ -63,6 +63,7 @@ impl Trace {
                 value: counters.value.clone(),
             }),
             health: Health::default(),
+            op_pids: Arc::clone(&self.op_pids),
             file_launches: Arc::clone(&self.file_launches),
             launches: OnceLock::new(),
         }

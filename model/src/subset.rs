@@ -66,6 +66,7 @@ impl Trace {
             counters: Arc::new(self.counters.of_ops(&ops.id)),
             ops,
             health: self.health.clone(),
+            op_pids: Arc::clone(&self.op_pids),
             file_launches: Arc::clone(&self.file_launches),
             launches: OnceLock::new(),
         }

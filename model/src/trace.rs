@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::ScalarBuffer;
 
 use crate::launch::FileLaunches;
-use crate::{Health, LateError, Launches, Link, OwnTables, TextColumn};
+use crate::{Health, LateError, Launches, Link, OpPids, OwnTables, TextColumn};
 
 /// One run: every file that was given, read as one.
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub struct Trace {
     pub samples: Arc<Samples>,
     pub counters: Arc<Counters>,
     pub health: Health,
+    /// See [`Self::pid_of`].
+    pub op_pids: Arc<OpPids>,
     pub(crate) file_launches: Arc<[FileLaunches]>,
     pub(crate) launches: OnceLock<Result<Launches, LateError>>,
 }
@@ -39,6 +41,14 @@ impl Trace {
     #[inline]
     pub fn gpu_of(&self, op: usize) -> usize {
         self.gpus.partition_point(|gpu| gpu.ops.end <= op)
+    }
+
+    /// The process that launched `op`: its thread's, or its own in the file, or its GPU's only one.
+    pub fn pid_of(&self, op: usize) -> Option<i64> {
+        let of_thread = self.thread_of(op).and_then(|thread| thread.pid);
+        of_thread
+            .or_else(|| self.op_pids.get(self.ops.id[op]))
+            .or_else(|| self.gpus[self.gpu_of(op)].pid)
     }
 
     /// The thread that launched `op`, from its call or else its marker.

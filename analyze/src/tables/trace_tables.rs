@@ -22,12 +22,7 @@ pub(super) fn ops() -> Table {
         derived("queue", "The queue or stream, as recorded.", |trace, op| {
             known(trace.ops.queue[op])
         }),
-        derived("pid", "The process that launched it.", |trace, op| {
-            trace
-                .thread_of(op)
-                .and_then(|thread| thread.pid)
-                .or_else(|| trace.gpus[trace.gpu_of(op)].pid)
-        }),
+        derived("pid", "The process that launched it.", |trace, op| trace.pid_of(op)),
         labels("kind", "`kernel`, `copy`, `fill`, `barrier` or `other`.", |analysis, rows| {
             let kinds = StringViewArray::from_iter_values(OpKind::ALL.map(OpKind::as_str));
             let keys = analysis.trace.ops.kind[rows].iter().map(|&kind| Some(kind as usize));

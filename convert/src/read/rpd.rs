@@ -115,6 +115,7 @@ fn read_tables(database: &Database, input: &Input) -> Result<(PackedPart, Conven
     let conventions = Conventions::of(&strings, &metadata);
     part.source.metadata = metadata.rows;
     let mut part = PackedPart::from(part);
+    part.op_pids = ops.pids();
     part.packed = ops.into_rows();
     Ok((part, conventions))
 }

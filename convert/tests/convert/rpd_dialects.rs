@@ -2,7 +2,7 @@
 
 use rtl_model::{Launch, Link, OpKind, TextColumn, Trace, UNKNOWN};
 
-use crate::rpd_files::{LITE, RPD, findings, trace_of};
+use crate::rpd_files::{LITE, RPD, findings, kernels, read, trace_of, write};
 
 fn texts(column: &TextColumn) -> Vec<&str> {
     (0..column.keys().len()).map(|row| column.get(row).unwrap_or("NULL")).collect()
@@ -165,6 +165,21 @@ fn schema_3_has_domains_nodes_and_counters() {
     assert_eq!(texts(&trace.counters.name), ["SQ_WAVES"]);
     assert_eq!((trace.counters.op_id[0], trace.counters.value[0]), (1, 8.0));
     assert_eq!(findings(&trace), []);
+}
+
+#[test]
+fn an_op_with_no_call_or_marker_has_its_own_process() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, pids) in [("a.db", "iif(id = 3, NULL, 100 + id / 2)"), ("b.db", "7")] {
+        let rows = format!(
+            "{} ALTER TABLE rocpd_op ADD pid; UPDATE rocpd_op SET pid = {pids}",
+            kernels(5)
+        );
+        write(&folder.path().join(file), LITE, &rows);
+    }
+    let trace = read(folder.path());
+    let pids: Vec<_> = trace.ops.rows().map(|op| trace.pid_of(op).unwrap_or(0)).collect();
+    assert_eq!(pids, [100, 101, 0, 102, 102, 7, 7, 7, 7, 7]);
 }
 
 #[test]

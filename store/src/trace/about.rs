@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rtl_model::{Gpu, Health, Severity, Source, Thread, Trace};
+use rtl_model::{Gpu, Health, OpPids, Severity, Source, Thread, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::own_tables::{self, Described};
@@ -17,6 +17,8 @@ pub(super) struct About {
     gpus: Vec<StoredGpu>,
     threads: Vec<StoredThread>,
     health: Vec<StoredFinding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    op_pids: Vec<[i64; 3]>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -97,6 +99,7 @@ pub(super) fn describe(trace: &Trace) -> (Vec<Job<'_>>, About) {
         gpus: gpus.collect(),
         threads: threads.collect(),
         health: health.collect(),
+        op_pids: trace.op_pids.runs.clone(),
     };
     (jobs, about)
 }
@@ -130,6 +133,9 @@ impl About {
             (thread.source, thread.pid, thread.tid) = (source, pid, tid);
             trace.threads.push(thread);
         }
+        let mut op_pids = OpPids::default();
+        op_pids.runs = self.op_pids;
+        trace.op_pids = Arc::new(op_pids);
         trace.health = Health::default();
         for StoredFinding { code, severity, occurrences, detail } in self.health {
             let known =

@@ -81,6 +81,18 @@ pub(super) fn generated(site: &Site) {
 }
 
 #[test]
+fn an_op_keeps_a_process_that_only_its_own_row_names() {
+    let site = Site::folder();
+    let mut rpd = Rpd::create(site.sandbox.path("shared.db"), Dialect::Lite);
+    rpd.kernel("a", 0, 10, 20).kernel("b", 0, 30, 40);
+    rpd.db.execute_batch("ALTER TABLE rocpd_op ADD pid; UPDATE rocpd_op SET pid = 6 + id").unwrap();
+    drop(rpd);
+    let pids = site.sandbox.query(&["shared.db"], "SELECT pid FROM ops");
+    assert_eq!(pids, serde_json::json!([[7], [8]]));
+    compare(&site, &["shared.db"]);
+}
+
+#[test]
 fn other_formats_keep_every_table() {
     let site = Site::folder();
     write_ranks(&site, Dialect::Rpd3);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rtl_model::{Link, MarkerRow, OpKind, OpRow, PackedOps};
+use rtl_model::{Link, MarkerRow, OpKind, OpPids, OpRow, PackedOps, UNKNOWN};
 
 use super::strings::Strings;
 use super::tally::{Fault, Tally};
@@ -34,6 +34,7 @@ pub(super) struct Chunk {
     pub(super) marker_roctx_ids: Vec<i64>,
     /// The `roctxId` of each marker's parent, or 0.
     pub(super) marker_parents: Vec<i64>,
+    pids: OpPids,
     last_roctx_id: i64,
     largest_id: i64,
     index: RowIndex,
@@ -45,6 +46,12 @@ pub(super) struct Chunk {
 }
 
 impl Ops {
+    pub(super) fn pids(&self) -> OpPids {
+        let mut pids = OpPids::default();
+        self.chunks.iter().for_each(|chunk| pids.append(&chunk.pids, 0));
+        pids
+    }
+
     pub(super) fn into_rows(self) -> Vec<PackedOps> {
         self.chunks.into_iter().map(|chunk| chunk.ops).collect()
     }
@@ -151,6 +158,10 @@ impl Reader<'_> {
         };
         let name = if name.text.is_some() { name.text } else { op_type.text };
         let (call, marker) = (Link::NONE, Link::NONE);
+        // Only rowids are sure to ascend.
+        if self.pid.exists() && self.id == Column::ROWID {
+            chunk.pids.push(id, row.integer(self.pid).unwrap_or(UNKNOWN));
+        }
         chunk.index.push(id);
         chunk.ops.push(OpRow { id, start, end, queue, gpu, name, call, marker, kind });
     }
