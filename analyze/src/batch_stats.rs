@@ -87,6 +87,7 @@ impl Timing {
 
 /// The largest of the GPUs' sums of `value`. `steps` are ordered by GPU.
 pub(crate) fn most_on_a_gpu(steps: &[&Step], value: impl Fn(&Step) -> Option<i64>) -> Option<i64> {
-    let sum = |steps: &[&Step]| steps.iter().filter_map(|step| value(step)).reduce(|a, b| a + b);
+    let sum =
+        |steps: &[&Step]| steps.iter().filter_map(|step| value(step)).reduce(i64::saturating_add);
     steps.chunk_by(|a, b| a.gpu == b.gpu).filter_map(sum).max()
 }

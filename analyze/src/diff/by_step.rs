@@ -37,8 +37,9 @@ pub(super) fn compare(
 }
 
 fn note_what_periods_hide(runs: [&Analysis; 2], diff: &mut Diff) {
-    let waits =
-        runs.map(|run| run.phase_stats().iter().filter_map(|stat| stat.wait_ns).sum::<i64>());
+    let waits = runs.map(|run| {
+        run.phase_stats().iter().filter_map(|stat| stat.wait_ns).fold(0, i64::saturating_add)
+    });
     if waits != [0, 0] {
         let [a, b] = waits.map(|ns| units::duration(ns as f64));
         diff.note(

@@ -69,7 +69,7 @@ fn finding(analysis: &Analysis, scale: Scale, total: &IdleTotal) -> Option<Findi
                 .host_call
                 .as_ref()
                 .zip(gap.host_call_ns)
-                .filter(|&(_, ns)| ns * 2 >= gap.duration_ns);
+                .filter(|&(_, ns)| ns.saturating_mul(2) >= gap.duration_ns);
             let host =
                 call.map(|(call, _)| format!(", with the host in {call}")).unwrap_or_default();
             format!(" The longest is {}, before {}{host}.", duration(gap.duration_ns), gap.next_op)

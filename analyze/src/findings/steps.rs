@@ -35,8 +35,8 @@ fn outliers(analysis: &Analysis, scale: Scale) -> Option<Finding> {
 
 fn warm_up(analysis: &Analysis, scale: Scale) -> Option<Finding> {
     let steps = || analysis.steps().iter().filter(|step| step.excluded == Some("warmup"));
-    let stake =
-        scale.stake("warm_up", steps().map(|step| step.duration_ns).sum(), WARM_UP_PERCENT)?;
+    let summed_ns = steps().map(|step| step.duration_ns).fold(0, i64::saturating_add);
+    let stake = scale.stake("warm_up", summed_ns, WARM_UP_PERCENT)?;
     Some(Finding {
         title: "Warm-up is a large part of the trace".to_owned(),
         evidence: format!(

@@ -116,7 +116,7 @@ impl Analysis {
     }
 
     fn explain(&self, pair @ (step, typical): Pair) -> SlowStep {
-        let growth = |part: fn(&Step) -> i64| part(step) - part(typical);
+        let growth = |part: fn(&Step) -> i64| part(step).saturating_sub(part(typical));
         let parts = [
             ("between_steps", growth(|step| time(step) - step.duration_ns)),
             ("idle_inside", growth(|step| step.duration_ns - step.busy_ns)),

@@ -1,6 +1,7 @@
 mod collectives;
 mod diff;
 mod engine_steps;
+mod extremes;
 mod health;
 mod history;
 mod host_time;
