@@ -1,6 +1,8 @@
 mod console;
 mod guards;
+mod linked;
 mod sharing;
+mod timeline;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -5,12 +5,14 @@ mod item;
 mod layout;
 mod places;
 mod range;
+mod rare;
 mod rows;
 mod search;
 mod series;
 mod spans;
 mod track;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -54,6 +56,8 @@ pub(super) fn routes() -> Routes {
 pub(super) struct Timeline {
     analysis: Arc<Analysis>,
     palette: Palette,
+    /// For each op name, its row of `kernel_stats`.
+    ranks: Vec<usize>,
     steps: StepColumns,
     layout: Layout,
 }
@@ -64,7 +68,11 @@ impl Workbench {
         self.timeline.get_or_init(|| {
             let analysis = Arc::clone(&self.analysis);
             let (palette, steps) = (Palette::of(&analysis), StepColumns::of(analysis.steps()));
-            Timeline { layout: Layout::of(&analysis, &steps), analysis, palette, steps }
+            let rows: HashMap<_, _> =
+                analysis.kernel_stats().iter().map(|stat| &*stat.name).zip(0..).collect();
+            let rank = |name| rows.get(name).copied().unwrap_or_default();
+            let ranks = analysis.trace().ops.name.values().map(rank).collect();
+            Timeline { layout: Layout::of(&analysis, &steps), analysis, palette, ranks, steps }
         })
     }
 }

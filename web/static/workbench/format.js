@@ -1,13 +1,18 @@
 // Numbers as people read them.
-/* global formatValue */
 
 /** @typedef {bigint | number | string} Nanoseconds */
 
 /**
- * To three digits.
+ * To three digits, as the report's tables write it.
  * @param {Nanoseconds} ns
  */
-export const duration = (ns) => formatValue(Number(ns), "duration");
+export function duration(ns) {
+  const rounded = Number(Number(ns).toPrecision(3));
+  if (Math.abs(rounded) < 1000) return `${Math.round(rounded)} ns`;
+  const unit = Math.min(Math.floor(Math.log10(Math.abs(rounded)) / 3), 3);
+  const scaled = rounded / 1000 ** unit;
+  return `${Math.abs(scaled) < 1000 ? scaled.toPrecision(3) : count(scaled)} ${["µs", "ms", "s"][unit - 1]}`;
+}
 
 /** @param {Nanoseconds} ns An integer. */
 export const exactDuration = (ns) => `${BigInt(ns).toLocaleString("en-US")} ns`;

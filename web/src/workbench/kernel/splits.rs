@@ -109,6 +109,9 @@ impl Kernel<'_> {
         rows.sort_by_key(order);
         let median = Some(self.stat.median_ns).filter(|&median| median > 0.0);
         let table = Table::new("slow call", &rows)
+            .column("GPU", |&op| {
+                Cell::text(&*format!("GPU {}", trace.gpus[trace.gpu_of(op)].number))
+            })
             .column("Duration", |&op| {
                 Cell::duration(ops.duration(op)).linked(links::op(ops.id[op]))
             })
@@ -117,9 +120,6 @@ impl Kernel<'_> {
                 Cell::number(ratio, |ratio| format!("{ratio:.2} ×"))
             })
             .column("At", |&op| Cell::duration(ops.start[op] - origin))
-            .column("GPU", |&op| {
-                Cell::text(&*format!("GPU {}", trace.gpus[trace.gpu_of(op)].number))
-            })
             .column("Phase", |&op| Cell::text(analysis.phase_of(op)))
             .column("Step", |&op| match analysis.step_of(op).map(|step| &analysis.steps()[step]) {
                 Some(step) => Cell::count(step.number).linked(links::step(step.id)),

@@ -11,6 +11,7 @@ use rtl_model::Link;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Content;
+use super::rare::rare;
 use super::search::Pattern;
 use super::spans::{Item, Kind};
 use super::track::{Block, Track};
@@ -25,12 +26,8 @@ const MAX_TRACKS: usize = 128;
 const NAME_CHARS: usize = 100;
 /// About the least that a block takes, and so the most cells that are worth trying.
 const BLOCK_BYTES: usize = 32;
-/// What is this many cells wide shows by itself.
-const VISIBLE_CELLS: i64 = 4;
 /// A step this many cells wide has room for its number.
 const LABELLED_CELLS: i64 = 16;
-/// With fewer blocks than this, nothing is called rare.
-const MIN_TO_COMPARE: usize = 20;
 
 #[derive(Deserialize)]
 pub(super) struct Tracks {
@@ -171,33 +168,17 @@ impl Painter<'_> {
             drawn.blocks.push((self.offset(block.start), Exact(length), name, block.count, filled));
         }
         if kind == Kind::Op {
-            let long = self.rare(&blocks, |block| block.longest);
+            let long = rare(&blocks, self.cell(), |block| block.longest);
             drawn.long = long.map(|(place, block)| (place, Exact(block.longest))).collect();
         }
         if gaps_are_idle {
-            let gaps = self.rare(&blocks, |block| block.gap).map(|(_, block)| {
+            let gaps = rare(&blocks, self.cell(), |block| block.gap).map(|(_, block)| {
                 let end = track.at(block.after_gap as usize).start;
                 (self.offset(end - block.gap), Exact(block.gap))
             });
             drawn.gaps = gaps.collect();
         }
         drawn
-    }
-
-    /// The blocks whose `length` is too small to see, but over twice that of nine in ten.
-    fn rare<'b>(
-        &self,
-        blocks: &'b [Block],
-        length: fn(&Block) -> i64,
-    ) -> impl Iterator<Item = (usize, &'b Block)> + use<'b> {
-        let mut lengths: Vec<_> = blocks.iter().map(length).collect();
-        let usual = match lengths.len() {
-            count if count < MIN_TO_COMPARE => i64::MAX,
-            count => *lengths.select_nth_unstable(count * 9 / 10).1,
-        };
-        let rare =
-            usual.saturating_mul(2).saturating_add(1)..self.cell().saturating_mul(VISIBLE_CELLS);
-        blocks.iter().enumerate().filter(move |(_, block)| rare.contains(&length(block)))
     }
 
     fn name(&mut self, kind: Kind, key: Link, block: &Block) -> usize {

@@ -126,13 +126,13 @@ impl Timeline {
 
     /// The colour of its category or phase, and one that tells it from others of that category.
     pub(super) fn colours(&self, kind: Kind, key: Link) -> [Colour; 2] {
-        let own = Palette::nth(key.row().unwrap_or_default());
-        match (kind, key.row()) {
-            (Kind::Op, Some(key)) => {
-                [self.palette.category(&self.analysis.names()[key].category), own]
+        match (kind, key.row().unwrap_or_default()) {
+            (Kind::Op, key) => {
+                let category = &self.analysis.names()[key].category;
+                [self.palette.category(category), Palette::nth(self.ranks[key])]
             }
             (Kind::Step, _) => [self.palette.phase(Some(self.name(kind, key))); 2],
-            _ => [own; 2],
+            (_, key) => [Palette::nth(key); 2],
         }
     }
 }

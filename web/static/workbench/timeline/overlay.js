@@ -49,7 +49,9 @@ function arrow(pen, call, op) {
   const [start, end] = [from.left, to.left].map((x) => Math.min(Math.max(x, -state.width), 2 * state.width));
   Object.assign(pen, { strokeStyle: colour("text"), fillStyle: colour("text"), lineWidth: 1.25 }).beginPath();
   pen.moveTo(start, from.middle);
-  pen.bezierCurveTo(start, to.middle, end - 40, to.middle, end - 6, to.middle);
+  // It keeps to the call's row for as long as it can, so as not to cross out the ops before this one.
+  pen.lineTo(Math.max(start, end - 70), from.middle);
+  pen.bezierCurveTo(Math.max(start, end - 25), from.middle, end - 45, to.middle, end - 6, to.middle);
   pen.stroke();
   pen.beginPath();
   [[-8, -4], [-1, 0], [-8, 4]].forEach(([across, down]) => pen.lineTo(end + across, to.middle + down));

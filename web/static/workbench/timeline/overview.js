@@ -1,4 +1,4 @@
-// The whole trace in one strip: how busy the GPUs were, the phases, and which part is in view.
+// The run in one strip: how busy the GPUs were, the phases, and which part is in view.
 import { find } from "../dom.js";
 import { complain } from "./banner.js";
 import { colour, drawCoverage, keepDrawn, snap } from "./canvas.js";
@@ -8,7 +8,7 @@ import { oneAtATime } from "./latest.js";
 import { shade } from "./overlay.js";
 import { drawMatches, matches } from "./search.js";
 import { adjust, on, state } from "./state.js";
-import { allowed, around, bounds, lengthOf, pixelsPerNs, timeAt, xOf, zoom } from "./view.js";
+import { allowed, around, lengthOf, pixelsPerNs, surroundings, timeAt, xOf, zoom } from "./view.js";
 
 /** @import { Frame } from "./frames.js" */
 
@@ -16,17 +16,17 @@ const HEIGHT = 44;
 const MAX_GPUS = 32;
 const canvas = find("#overview", HTMLCanvasElement);
 
-/** @type {{ busy: Frame[], steps: Frame[] }} */
-let shown = { busy: [], steps: [] };
+/** @type {{ key: string, busy: Frame[], steps: Frame[] }} */
+let shown = { key: "", busy: [], steps: [] };
 
 function edges() {
-  const [left, right] = [state.view.from, state.view.to].map((time) => snap(xOf(time, bounds())));
+  const [left, right] = [state.view.from, state.view.to].map((time) => snap(xOf(time, surroundings())));
   return [left, Math.max(right, left + 2)];
 }
 
 /** @param {CanvasRenderingContext2D} pen */
 function draw(pen) {
-  const whole = bounds();
+  const whole = surroundings();
   pen.fillStyle = colour("compute");
   drawCoverage(pen, shown.busy, HEIGHT - 10, HEIGHT - 15, whole);
   for (const { from, blocks } of shown.steps) {
@@ -40,39 +40,41 @@ function draw(pen) {
   pen.fillRect(right, 0, state.width - right, HEIGHT);
   pen.globalAlpha = 1;
   if (state.range) shade(pen, state.range, HEIGHT, whole);
-  drawMatches(pen, matches.overall, 7, whole);
+  drawMatches(pen, matches.around, 7, whole);
   Object.assign(pen, { strokeStyle: colour("text"), lineWidth: 1.5 }).strokeRect(left, 0.75, right - left, HEIGHT - 1.5);
 }
 
 export function startOverview() {
   const redraw = keepDrawn(canvas, () => HEIGHT, ["view", "range", "matches"], draw);
   const load = oneAtATime(async () => {
-    const { groups } = state.layout;
+    const [{ groups }, whole] = [state.layout, surroundings()];
+    const key = [whole.from, whole.to, state.width].join();
+    if (key === shown.key) return;
     const gpus = groups.flatMap(({ summary }) => summary ?? []).slice(0, MAX_GPUS);
     const busy = gpus.length > 0 ? gpus : [groups[0].lanes[0].tracks.start];
     const lane = groups.flatMap(({ lanes }) => lanes).find(({ kind }) => kind === "step");
     const steps = lane ? [...new Set([lane.tracks.start, lane.tracks.end - 1])] : [];
     try {
-      const fetched = await fetchFrames([...busy, ...steps], bounds(), state.width);
-      shown = { busy: fetched.slice(0, busy.length), steps: fetched.slice(busy.length) };
+      const fetched = await fetchFrames([...busy, ...steps], whole, state.width);
+      shown = { key, busy: fetched.slice(0, busy.length), steps: fetched.slice(busy.length) };
       redraw();
     } catch (error) {
       complain(error, load);
     }
   });
-  on(["width"], load);
+  on(["width", "view"], load);
 
   // Dragging the frame moves it. Dragging elsewhere, or when it holds most of the trace, draws a new one.
   onDrag(canvas, (start) => {
-    const [[left, right], { view }] = [edges(), state];
-    const grabs = start.x > left - 4 && start.x < right + 4 && lengthOf(view) * 2n < lengthOf(bounds());
+    const [[left, right], { view }, whole] = [edges(), state, surroundings()];
+    const grabs = start.x > left - 4 && start.x < right + 4 && lengthOf(view) * 2n < lengthOf(whole);
     return {
       move: (x) => {
-        const [anchor, time] = [timeAt(start.x, bounds()), timeAt(x, bounds())];
+        const [anchor, time] = [timeAt(start.x, whole), timeAt(x, whole)];
         const drawn = anchor < time ? { from: anchor, to: time } : { from: time, to: anchor };
         adjust({ view: allowed(grabs ? { from: view.from + time - anchor, to: view.to + time - anchor } : drawn) });
       },
-      click: () => adjust({ view: around(timeAt(start.x, bounds())) }),
+      click: () => adjust({ view: around(timeAt(start.x, whole)) }),
     };
   });
   canvas.addEventListener("wheel", (event) => {

@@ -77,6 +77,7 @@ function arrange() {
       const height = lane.kind === "readings" ? HEIGHTS.readings : HEIGHTS.spans;
       const tracks = Array.from({ length: lane.tracks.end - lane.tracks.start }, (_, place) => lane.tracks.start + place);
       const label = el("div", { className: "lane-label", title: lane.title }, lane.title);
+      if (lane.kind === "op" && tracks.length > 1) label.append(el("small", {}, "overlapping"));
       add(label, tracks.map((track) => ({ group, track, lane, height, isBusy: false })));
     }
   }

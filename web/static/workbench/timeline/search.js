@@ -8,19 +8,21 @@ import { oneAtATime } from "./latest.js";
 import { patternOf } from "./pattern.js";
 import { inTurn, paramsOf, select } from "./selection.js";
 import { adjust, announce, navigate, on, state } from "./state.js";
-import { bounds, xOf } from "./view.js";
+import { surroundings, xOf } from "./view.js";
 
 /** @import { Brief, Stretch } from "./types.js" */
 
-/** @typedef {{ window: Stretch, counts: number[] } | null} Counts */
+/** @typedef {{ key: string, window: Stretch, counts: number[] } | null} Counts */
 
 const TYPING_MS = 200;
 const MAX_PARTS = 4096;
 const box = find("#search", HTMLInputElement);
 const found = find("#found", HTMLOutputElement);
 
-/** @type {{ inView: Counts, overall: Counts }} */
-export const matches = { inView: null, overall: null };
+/** @type {{ inView: Counts, around: Counts }} */
+export const matches = { inView: null, around: null };
+/** @type {number | undefined} */
+let total;
 /** Whether `found` tells the selection's place among the matches. */
 let isAtAMatch = false;
 
@@ -45,20 +47,28 @@ export function drawMatches(pen, parts, bottom, view) {
  */
 function counter(which, stretch) {
   return oneAtATime(async () => {
-    const [{ search }, window] = [state, stretch()];
-    if (!search.trim()) return;
-    const params = { ...patternOf(search), ...window, width: Math.min(Math.ceil(state.width), MAX_PARTS) };
+    const [{ search, width }, window] = [state, stretch()];
+    const key = [window.from, window.to, width].join();
+    if (!search.trim() || matches[which]?.key === key) return;
+    const params = { ...patternOf(search), ...window, width: Math.min(Math.ceil(width), MAX_PARTS) };
     const answer = await getJson("matches", params).catch(complain);
     if (!answer || search !== state.search) return;
-    matches[which] = { window, counts: answer.counts };
+    matches[which] = { key, window, counts: answer.counts };
     announce("matches");
   });
 }
 
+const countAll = oneAtATime(async () => {
+  const { search } = state;
+  const answer = search.trim() && (await getJson("search", patternOf(search)).catch(complain));
+  if (!answer || search !== state.search) return;
+  total = answer.matches;
+  announce("matches");
+});
+
 function showTotal() {
-  const total = matches.overall?.counts.reduce((sum, inside) => sum + inside, 0);
   if (total === undefined) found.value = state.search.trim() && "Searching…";
-  else if (!isAtAMatch) found.value = total === 0 ? "No match" : `${count(total)} match${total === 1 ? "" : "es"}`;
+  else found.value = total === 0 ? "No match" : `${count(total)} match${total === 1 ? "" : "es"}`;
 }
 
 /** Selects the match after the selection, or else the first in view. */
@@ -94,10 +104,12 @@ export function startSearch() {
   on(["search", "selected"], () => (isAtAMatch = false));
   on(["search"], () => {
     if (box.value !== state.search) box.value = state.search;
-    Object.assign(matches, { inView: null, overall: null });
+    Object.assign(matches, { inView: null, around: null });
+    total = undefined;
     announce("matches");
   });
-  on(["search"], counter("overall", bounds));
+  on(["search"], countAll);
+  on(["search", "view", "width"], counter("around", surroundings));
   on(["search", "view", "width"], counter("inView", () => state.view));
   on(["matches", "selected"], () => isAtAMatch || showTotal());
 }

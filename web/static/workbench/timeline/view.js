@@ -24,10 +24,18 @@ export function padded({ from, to }, percent) {
 /** All that a view can show. */
 export const bounds = () => padded({ from: BigInt(state.layout.start_ns), to: BigInt(state.layout.end_ns) }, 2n);
 
-/** The ops, without what the host did long before or after them. */
+/** Everything, unless the host was traced for far longer than the GPUs ran: then just the ops. */
 export function home() {
-  const { origin_ns, ops_end_ns } = state.layout;
-  return ops_end_ns === null ? bounds() : allowed(padded({ from: BigInt(origin_ns), to: BigInt(ops_end_ns) }, 1n));
+  const { origin_ns, ops_end_ns, end_ns } = state.layout;
+  const ops = padded({ from: BigInt(origin_ns), to: BigInt(ops_end_ns ?? end_ns) }, 2n);
+  return lengthOf(ops) * 3n > lengthOf(bounds()) ? bounds() : allowed(ops);
+}
+
+/** What the overview shows: `home`, until the view leaves that. */
+export function surroundings() {
+  const [{ view }, near] = [state, home()];
+  const middle = (view.from + view.to) / 2n;
+  return middle >= near.from && middle <= near.to && lengthOf(view) < 2n * lengthOf(near) ? near : bounds();
 }
 
 /**
