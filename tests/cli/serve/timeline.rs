@@ -54,7 +54,7 @@ pub(super) fn inference() -> (Sandbox, Served) {
     let mut rpd = Rpd::create(sandbox.path("run.db"), Dialect::Rpd3);
     let mut time = EPOCH;
     for step in 0..12 {
-        rpd.push(if step % 6 == 0 { "prefill" } else { "decode" }, time);
+        let (phase, begun) = (if step % 6 == 0 { "prefill" } else { "decode" }, time);
         for op in 0..40 {
             let name = ["gemm_kernel", "paged_attention", "a \"quoted\" <b>name</b>"][op % 3];
             let start = time + random.i64(10..900);
@@ -67,7 +67,9 @@ pub(super) fn inference() -> (Sandbox, Served) {
             );
             time += random.i64(100..1_500);
         }
-        rpd.pop(time);
+        for gpu in 0..2 {
+            rpd.on(gpu, 0).push(phase, begun).pop(time);
+        }
         time += 10_000;
     }
     drop(rpd);

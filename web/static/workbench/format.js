@@ -28,3 +28,9 @@ export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? 
 
 /** @param {number} value */
 export const percent = (value) => (value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(1)}%`);
+
+/**
+ * @param {number} low
+ * @param {number} high
+ */
+export const spread = (low, high) => [...new Set([low, high].map(count))].join(" to ");

@@ -117,7 +117,7 @@ impl Timeline {
         let cell = window.end.abs_diff(window.start).div_ceil(cells);
         let mut level = (u64::BITS - (cell - 1).leading_zeros()).min(grid.top);
         loop {
-            let window = grid.floor(window.start.min(self.layout.extent.end), level)..window.end;
+            let window = grid.floor(window.start, level)..window.end;
             let (names, places) = Default::default();
             let mut painter = Painter { timeline: self, pattern, window, level, names, places };
             let tracks = tracks.iter().map(|&track| painter.draw(track)).collect();

@@ -86,8 +86,8 @@ impl Layout {
             let (title, note) = (format!("GPU {}", gpu.number), gpu.model.as_deref().map(label));
             layout.groups.push(Group { title, note, gpu: Some(Exact(gpu.number)), summary, lanes });
         }
-        layout.add_telemetry(trace);
         layout.add_threads(trace, columns);
+        layout.add_telemetry(trace);
         layout
     }
 
@@ -110,25 +110,25 @@ impl Layout {
         lanes
     }
 
+    /// A group for each metric, so that its GPUs stand side by side.
     fn add_telemetry(&mut self, trace: &Trace) {
         let samples = &*trace.samples;
-        let mut by_gpu = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        let mut by_metric = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for row in (0..samples.time.len()).filter(|&row| samples.value[row].is_finite()) {
-            let metric = samples.metric.get(row).unwrap_or_default();
-            let readings = by_gpu.entry(known(samples.gpu[row])).or_default().entry(metric);
-            readings.or_default().push((samples.time[row], samples.value[row]));
+            let gpus = by_metric.entry(samples.metric.get(row).unwrap_or_default()).or_default();
+            let readings = gpus.entry(known(samples.gpu[row])).or_default();
+            readings.push((samples.time[row], samples.value[row]));
         }
-        for (gpu, metrics) in by_gpu {
-            let lanes = metrics.into_iter().map(|(metric, readings)| {
+        for (metric, gpus) in by_metric {
+            let lanes = gpus.into_iter().map(|(gpu, readings)| {
                 let (series, place) = (Series::new(readings), self.tracks.len());
                 let (whole, tracks) = (series.whole(), place..place + 1);
                 self.tracks.push(Content::Readings(series));
-                let values = Some([whole.low, whole.high]);
-                Lane { title: label(metric), kind: "readings", tracks, values }
+                let title = gpu.map_or_else(|| "No GPU".to_owned(), |gpu| format!("GPU {gpu}"));
+                Lane { title, kind: "readings", tracks, values: Some([whole.low, whole.high]) }
             });
-            let (lanes, note) = (lanes.collect(), gpu.map(|gpu| format!("GPU {gpu}")));
-            let title = "Telemetry".to_owned();
-            self.groups.push(Group { title, note, gpu: gpu.map(Exact), summary: None, lanes });
+            let (lanes, note) = (lanes.collect(), Some("telemetry".to_owned()));
+            self.groups.push(Group { title: label(metric), note, gpu: None, summary: None, lanes });
         }
     }
 

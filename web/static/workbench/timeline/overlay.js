@@ -6,6 +6,9 @@ import { stretchOf, xOf } from "./view.js";
 
 /** @import { Brief, Stretch } from "./types.js" */
 
+/** A call that launched more, such as a graph, points at the first. */
+const MAX_ARROWS = 8;
+
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Stretch} stretch
@@ -46,7 +49,7 @@ function outline(pen, item, weight) {
 function arrow(pen, call, op) {
   const [from, to] = [boxOf(call), boxOf(op)];
   if (!from || !to) return;
-  const [start, end] = [from.left, to.left].map((x) => Math.min(Math.max(x, -state.width), 2 * state.width));
+  const [start, end] = [Math.min(from.right, to.left), to.left].map((x) => Math.min(Math.max(x, -state.width), 2 * state.width));
   Object.assign(pen, { strokeStyle: colour("text"), fillStyle: colour("text"), lineWidth: 1.25 }).beginPath();
   pen.moveTo(start, from.middle);
   // It keeps to the call's row for as long as it can, so as not to cross out the ops before this one.
@@ -67,6 +70,7 @@ export function drawOverlay(pen) {
     outline(pen, item.call, 1);
     arrow(pen, item.call, item);
   }
-  for (const op of item.kind === "call" ? (item.launched?.first ?? []) : []) arrow(pen, item, op);
+  const launched = item.kind === "call" ? (item.launched?.first ?? []) : [];
+  for (const op of launched.length > MAX_ARROWS ? launched.slice(0, 1) : launched) arrow(pen, item, op);
   outline(pen, item, 2);
 }

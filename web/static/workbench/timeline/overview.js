@@ -36,7 +36,7 @@ function draw(pen) {
     }
   }
   const [left, right] = edges();
-  Object.assign(pen, { fillStyle: colour("card"), globalAlpha: 0.55 }).fillRect(0, 0, left, HEIGHT);
+  Object.assign(pen, { fillStyle: colour("card"), globalAlpha: 0.4 }).fillRect(0, 0, left, HEIGHT);
   pen.fillRect(right, 0, state.width - right, HEIGHT);
   pen.globalAlpha = 1;
   if (state.range) shade(pen, state.range, HEIGHT, whole);

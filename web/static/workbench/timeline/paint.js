@@ -15,7 +15,7 @@ import { pixelsPerNs, xOf } from "./view.js";
 
 /** Of one width for all characters, so that a label is cut to fit without measuring it. */
 const LABEL_FONT = `11px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
-const FAINT = 0.22;
+const [FAINT, PALE] = [0.22, 0.42];
 
 /** @returns {(block: Block) => boolean} Whether a block stands out from what the search passes over. */
 function litBlocks() {
@@ -29,9 +29,10 @@ function litBlocks() {
  * @param {CanvasRenderingContext2D} pen
  * @param {Frame} frame
  * @param {number} top
- * @param {number} height
+ * @param {boolean} isPale As the host's spans are, whose colours are not those of the legend.
  */
-function drawBlocks(pen, frame, top, height) {
+function drawBlocks(pen, frame, top, isPale) {
+  const height = 18;
   const [base, scale, isLit] = [xOf(frame.from), pixelsPerNs(), litBlocks()];
   pen.font = LABEL_FONT;
   const character = pen.measureText("0").width;
@@ -43,8 +44,9 @@ function drawBlocks(pen, frame, top, height) {
     pen.fillStyle = colour(name);
     pen.globalAlpha = FAINT;
     if (!lit || block.filled < 1) pen.fillRect(left, top, width, height);
-    pen.globalAlpha = 1;
+    pen.globalAlpha = isPale ? PALE : 1;
     if (lit) pen.fillRect(left, top + height, width, -height * Math.max(block.filled, 0.25));
+    pen.globalAlpha = 1;
     if (block.count > 1 || width < 5) continue;
     pen.fillStyle = "rgb(0 0 0 / 28%)";
     pen.fillRect(left, top, 1, height);
@@ -53,7 +55,7 @@ function drawBlocks(pen, frame, top, height) {
     if (room < 4) continue;
     const { text } = block.name;
     const whole = `${text}  ${duration(block.length)}`;
-    pen.fillStyle = lit ? inkOn(name) : colour("muted");
+    pen.fillStyle = !lit ? colour("muted") : isPale ? colour("text") : inkOn(name);
     const label = whole.length <= room ? whole : text.length <= room ? text : `${text.slice(0, room - 1)}…`;
     pen.fillText(label, start, top + height / 2 + 0.5, room * character);
   }
@@ -100,8 +102,9 @@ function labelGaps(pen, { from, blocks }, middle) {
  * @param {number} top
  * @param {Row} row
  */
-function drawReadings(pen, { from, points }, top, { height, lane }) {
-  const [low, high] = lane?.values ?? [0, 0];
+function drawReadings(pen, { from, points }, top, { height, group }) {
+  const extremes = state.layout.groups[group].lanes.flatMap(({ values }) => values ?? []);
+  const [low, high] = [Math.min(0, ...extremes), Math.max(0, ...extremes)];
   /** @param {number} value */
   const yOf = (value) => top + height - 4 - (high > low ? (value - low) / (high - low) : 0.5) * (height - 8);
   pen.beginPath();
@@ -111,10 +114,11 @@ function drawReadings(pen, { from, points }, top, { height, lane }) {
     values.forEach((value) => pen.lineTo(x, yOf(value)));
     if (place === points.length - 1) pen.lineTo(state.width, yOf(point.last));
   });
-  Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 1.5, lineJoin: "round", fillStyle: colour("muted") }).stroke();
-  const scale = [...new Set([low, high])].map((value) => value.toLocaleString("en-US")).join(" to ");
-  Object.assign(pen, { strokeStyle: colour("card"), lineWidth: 4 }).strokeText(scale, 6, top + 10);
-  pen.fillText(scale, 6, top + 10);
+  Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 1.5, lineJoin: "round" }).stroke();
+  if (points.length === 0) return;
+  for (const x of [state.width, snap(xOf(from) + points[0].offset * pixelsPerNs())]) pen.lineTo(x, yOf(0));
+  Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.12 }).fill();
+  pen.globalAlpha = 1;
 }
 
 /**
@@ -135,7 +139,7 @@ function drawRow(pen, row) {
     drawCoverage(pen, [frame], top + row.height - 4, row.height - 10);
     pen.globalAlpha = 1;
   } else {
-    drawBlocks(pen, frame, top + (row.lane ? 1 : 4), 18);
+    drawBlocks(pen, frame, top + (row.lane ? 1 : 4), state.layout.groups[row.group].gpu === null && !state.search.trim());
     for (const block of frame.blocks.filter(({ long }) => long)) {
       drawMark(pen, xOf(frame.from) + (block.offset + block.length / 2) * pixelsPerNs(), top + 1, top + 8);
     }

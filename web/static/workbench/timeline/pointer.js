@@ -1,6 +1,6 @@
 // What the mouse and a finger do on the tracks and the ruler.
 import { find } from "../dom.js";
-import { count, duration, percent } from "../format.js";
+import { count, duration, percent, spread } from "../format.js";
 import { hideTooltip, showTooltip } from "../shared.js";
 import { onDrag, placeOn } from "./drag.js";
 import { frames, stretchIn } from "./frames.js";
@@ -54,8 +54,7 @@ function gapTarget(row, gap) {
  */
 function readingTarget(row, frame, x) {
   const point = frame.points.findLast(({ offset }) => xOf(frame.from) + offset * pixelsPerNs() <= x + 1);
-  const values = point && [...new Set([point.low, point.high])].map((value) => value.toLocaleString("en-US"));
-  return values && { title: row.lane?.title ?? "", lines: [["Reading", values.join(" to "), "accent"]] };
+  return point && { title: state.layout.groups[row.group].title, lines: [[row.lane?.title ?? "", spread(point.low, point.high), "accent"]] };
 }
 
 /**

@@ -1,5 +1,6 @@
 // Which track is drawn at which height, and the labels beside them.
 import { el, find } from "../dom.js";
+import { spread } from "../format.js";
 import { adjust, on, set, state } from "./state.js";
 
 /** @import { Lane } from "./types.js" */
@@ -78,6 +79,7 @@ function arrange() {
       const tracks = Array.from({ length: lane.tracks.end - lane.tracks.start }, (_, place) => lane.tracks.start + place);
       const label = el("div", { className: "lane-label", title: lane.title }, lane.title);
       if (lane.kind === "op" && tracks.length > 1) label.append(el("small", {}, "overlapping"));
+      if (lane.values) label.append(el("small", {}, spread(...lane.values)));
       add(label, tracks.map((track) => ({ group, track, lane, height, isBusy: false })));
     }
   }

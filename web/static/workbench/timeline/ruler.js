@@ -23,7 +23,7 @@ export function ticks() {
 }
 
 /**
- * Text on a plate, kept within the canvas.
+ * Text on a plate, kept within the canvas. Returns its edges.
  * @param {CanvasRenderingContext2D} pen
  * @param {string} text
  * @param {number} middle
@@ -36,24 +36,31 @@ function drawPlate(pen, text, middle, plate) {
   pen.roundRect(left, 3, width, 17, 4);
   pen.fill();
   Object.assign(pen, { fillStyle: inkOn(plate) }).fillText(text, left + 6, 12);
+  return [left, left + width];
 }
 
 /** @param {CanvasRenderingContext2D} pen */
 function draw(pen) {
   const { times, step, largest } = ticks();
-  for (const time of times) {
-    Object.assign(pen, { fillStyle: colour("neutral") }).fillRect(snap(xOf(time)), 6, 1, HEIGHT);
-    Object.assign(pen, { fillStyle: colour("muted") }).fillText(clock(time, step, largest), xOf(time) + 5, 12);
-  }
-  drawMatches(pen, matches.inView, HEIGHT, state.view);
   const range = state.draft ?? state.range;
+  /** @type {number[][]} What a label must keep clear of. */
+  const taken = [[-Infinity, 0], [state.width, Infinity]];
+  pen.fillStyle = colour("neutral");
+  for (const time of times) pen.fillRect(snap(xOf(time)), 6, 1, HEIGHT);
+  drawMatches(pen, matches.inView, HEIGHT, state.view);
   if (range && range.to > state.view.from && range.from < state.view.to) {
     shade(pen, range, HEIGHT);
-    drawPlate(pen, duration(lengthOf(range)), (snap(xOf(range.from)) + snap(xOf(range.to))) / 2, "accent");
+    taken.push(drawPlate(pen, duration(lengthOf(range)), (snap(xOf(range.from)) + snap(xOf(range.to))) / 2, "accent"));
   }
-  if (state.pointerX === null || state.draft) return;
-  Object.assign(pen, { fillStyle: colour("text") }).fillRect(snap(state.pointerX), 18, 1, HEIGHT);
-  drawPlate(pen, clock(timeAt(state.pointerX), step / 100n, largest), state.pointerX, "text");
+  if (state.pointerX !== null && !state.draft) {
+    Object.assign(pen, { fillStyle: colour("text") }).fillRect(snap(state.pointerX), 18, 1, HEIGHT);
+    taken.push(drawPlate(pen, clock(timeAt(state.pointerX), step / 100n, largest), state.pointerX, "text"));
+  }
+  pen.fillStyle = colour("muted");
+  for (const time of times) {
+    const [label, x] = [clock(time, step, largest), xOf(time) + 5];
+    if (taken.every(([left, right]) => x > right || x + pen.measureText(label).width < left)) pen.fillText(label, x, 12);
+  }
 }
 
 export function startRuler() {
