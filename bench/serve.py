@@ -22,7 +22,9 @@ from urllib.parse import urlsplit
 from measure import MB, warm
 
 MAX_RATIO, MAX_ANSWER_MB, MAX_MEMORY_MB = 2, 1, 3000
-WIDTH, TRACKS_ON_SCREEN, SHORTEST_NS = 1600, 36, 1000
+SHORTEST_NS = 1000
+# A screenful, asked for as the page does.
+WIDTH, TRACKS_ON_SCREEN, TRACKS_PER_REQUEST = 1600, 36, 12
 
 
 class Served:
@@ -34,7 +36,9 @@ class Served:
         self.start = int(layout["origin_ns"])
         self.length = int(layout["ops_end_ns"]) - self.start
         last = max(lane["tracks"]["end"] for group in layout["groups"] for lane in group["lanes"])
-        self.tracks = ",".join(map(str, range(min(last, TRACKS_ON_SCREEN))))
+        tracks = [str(track) for track in range(min(last, TRACKS_ON_SCREEN))]
+        firsts = range(0, len(tracks), TRACKS_PER_REQUEST)
+        self.batches = [",".join(tracks[first : first + TRACKS_PER_REQUEST]) for first in firsts]
         # Made in the background, where it would disturb the timings.
         self.report, _ = self.get("")
 
@@ -48,12 +52,13 @@ class Served:
         return time.perf_counter() - started, body
 
     def frame(self, length: int, chance: random.Random) -> tuple[float, int]:
-        """The seconds and bytes of a request for a window at a random place."""
+        """The mean seconds and most bytes of the requests for a window at a random place."""
         length = min(length, self.length)
         start = self.start + chance.randint(0, self.length - length)
         window = f"from={start}&to={start + length}&width={WIDTH}"
-        seconds, body = self.get(f"api/v1/timeline?{window}&tracks={self.tracks}")
-        return seconds, len(body)
+        answers = [self.get(f"api/v1/timeline?{window}&tracks={some}") for some in self.batches]
+        mean = statistics.mean(seconds for seconds, _ in answers)
+        return mean, max(len(body) for _, body in answers)
 
     def peak_mb(self) -> float:
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()

@@ -24,8 +24,8 @@ use crate::workbench::api::{ApiError, Exact, Params, blocking};
 const MAX_BYTES: usize = 1_000_000;
 const MAX_TRACKS: usize = 128;
 const NAME_CHARS: usize = 100;
-/// About the least that a block takes, and so the most cells that are worth trying.
-const BLOCK_BYTES: usize = 32;
+/// What a full cell usually takes, so that the first try usually fits.
+const CELL_BYTES: usize = 48;
 /// A step this many cells wide has room for its number.
 const LABELLED_CELLS: i64 = 16;
 
@@ -113,7 +113,7 @@ impl Timeline {
         pattern: &Pattern,
     ) -> Result<Vec<u8>, ApiError> {
         let grid = self.layout.grid;
-        let cells = width.min((MAX_BYTES / BLOCK_BYTES / tracks.len()) as u64);
+        let cells = width.min((MAX_BYTES / CELL_BYTES / tracks.len()) as u64);
         let cell = window.end.abs_diff(window.start).div_ceil(cells);
         let mut level = (u64::BITS - (cell - 1).leading_zeros()).min(grid.top);
         loop {

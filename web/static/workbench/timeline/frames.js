@@ -29,10 +29,10 @@ import { padded } from "./view.js";
  * @property {{ offset: number, low: number, high: number, last: number }[]} points
  */
 
-/** Few enough for the server to answer in full detail. */
-const TRACKS_PER_REQUEST = 12;
+/** Over all its tracks. Few enough for the server to answer in full detail. */
+const PIXELS_PER_REQUEST = 20_000;
 const MARGIN_PERCENT = 15;
-const MAX_WIDTH = 16_384;
+const [MAX_WIDTH, MAX_TRACKS] = [16_384, 128];
 const canvas = find("#lanes", HTMLCanvasElement);
 
 /** @type {Map<number | null, Frame & { key: string }>} By track. */
@@ -78,10 +78,12 @@ function outdatedTracks(margin) {
 const refresh = oneAtATime(async () => {
   const [tracks, key] = [outdatedTracks(100), currentKey()];
   const window = padded(state.view, BigInt(MARGIN_PERCENT));
+  const width = state.width * (1 + MARGIN_PERCENT / 50);
+  const atOnce = Math.min(Math.max(Math.floor(PIXELS_PER_REQUEST / width), 1), MAX_TRACKS);
   const requests = [];
-  for (let first = 0; first < tracks.length; first += TRACKS_PER_REQUEST) {
-    const some = tracks.slice(first, first + TRACKS_PER_REQUEST);
-    const request = fetchFrames(some, window, state.width * (1 + MARGIN_PERCENT / 50), state.search);
+  for (let first = 0; first < tracks.length; first += atOnce) {
+    const some = tracks.slice(first, first + atOnce);
+    const request = fetchFrames(some, window, width, state.search);
     requests.push(request.then((fetched) => fetched.forEach((frame, place) => frames.set(some[place], { ...frame, key }))));
   }
   await Promise.all(requests).catch((error) => complain(error, refresh));
