@@ -61,10 +61,29 @@ impl Collected {
         self.list.of_op.push((id, entry));
     }
 
-    fn append(&mut self, other: LaunchList) {
-        let entries: Vec<_> = other.launches.into_iter().map(|launch| self.entry(launch)).collect();
-        let moved = |(id, entry): (i64, Link)| Some((id, entries[entry.row()?]));
-        self.list.of_op.extend(other.of_op.into_iter().filter_map(moved));
+    fn append(&mut self, lists: Vec<LaunchList>) {
+        self.list.of_op.reserve_exact(lists.iter().map(|list| list.of_op.len()).sum());
+        for LaunchList { launches, of_op } in lists {
+            let entries: Vec<_> = launches.into_iter().map(|launch| self.entry(launch)).collect();
+            let moved = |(id, entry): (i64, Link)| Some((id, entries[entry.row()?]));
+            self.list.of_op.extend(of_op.into_iter().filter_map(moved));
+        }
+    }
+
+    /// Adds what `visit` collects from `table`. It has some scratch state for each stretch.
+    fn scan<Scratch: Default + Send>(
+        &mut self,
+        file: File,
+        table: &Table,
+        visit: impl Fn(&mut (Self, Scratch), &Row) + Sync,
+    ) -> Result<(), Error> {
+        let start = |rows| {
+            let list = LaunchList { launches: Vec::new(), of_op: Vec::with_capacity(rows) };
+            (Self { list, entries: HashMap::default() }, Scratch::default())
+        };
+        let stretches = file.scan(table, start, visit)?;
+        self.append(stretches.into_iter().map(|(collected, _)| collected.list).collect());
+        Ok(())
     }
 }
 
@@ -86,7 +105,7 @@ pub(super) fn read(database: &Database, conventions: &Conventions) -> Result<Lau
 fn from_own_table(file: File, table: &Table, all: &mut Collected) -> Result<(), Error> {
     let (op, bytes) = (table.column("op_ptr_id"), table.column("bytes"));
     let [grid, workgroup] = shape_columns(table);
-    let visit = |collected: &mut Collected, row: &Row| {
+    let visit = |(collected, ()): &mut (Collected, ()), row: &Row| {
         let triple =
             |[x, y, z]: [Column; 3]| Some([row.integer(x)?, row.integer(y)?, row.integer(z)?]);
         if let Some(op) = row.integer(op) {
@@ -94,10 +113,7 @@ fn from_own_table(file: File, table: &Table, all: &mut Collected) -> Result<(), 
             collected.add(op, Launch { grid: triple(grid), workgroup: triple(workgroup), bytes });
         }
     };
-    for collected in file.scan(table, |_| Collected::default(), visit)? {
-        all.append(collected.list);
-    }
-    Ok(())
+    all.scan(file, table, visit)
 }
 
 fn shape_columns(table: &Table) -> [[Column; 3]; 2] {
@@ -127,10 +143,7 @@ fn from_dispatch_text(file: File, ops: &Table, all: &mut Collected) -> Result<()
         });
         collected.list.of_op.push((id, entry));
     };
-    for (collected, _) in file.scan(ops, |_| Default::default(), visit)? {
-        all.append(collected.list);
-    }
-    Ok(())
+    all.scan(file, ops, visit)
 }
 
 /// Reads `hwq=0x7f00 wg=256,1,1 grid=1024,1,1`, whose grid is in work-items.
@@ -151,7 +164,7 @@ fn through_calls(
     conventions: &Conventions,
     all: &mut Collected,
 ) -> Result<(), Error> {
-    all.append(kernel_calls(file, conventions)?);
+    kernel_calls(file, conventions, all)?;
     let kernels = std::mem::take(&mut all.list.of_op);
     let mut index = RowIndex::default();
     kernels.iter().for_each(|&(call, _)| index.push(call));
@@ -169,7 +182,9 @@ fn through_calls(
             shapes.push((op, shape));
         }
     };
-    for (shapes, of_copies, _) in file.scan(links, |_| Chunk::default(), visit)? {
+    let chunks = file.scan(links, |_| Chunk::default(), visit)?;
+    all.list.of_op.reserve_exact(chunks.iter().map(|chunk| chunk.0.len() + chunk.1.len()).sum());
+    for (shapes, of_copies, _) in chunks {
         all.list.of_op.extend(shapes);
         for (call, op, shape) in of_copies {
             let shape = shape.row().map(|entry| all.list.launches[entry]).unwrap_or_default();
@@ -184,10 +199,8 @@ fn call_column(table: &Table) -> Column {
     table.column("api_ptr_id").or(table.column("api_id"))
 }
 
-fn kernel_calls(file: File, conventions: &Conventions) -> Result<LaunchList, Error> {
-    let Some(table) = file.database.table("rocpd_kernelapi") else {
-        return Ok(LaunchList::default());
-    };
+fn kernel_calls(file: File, conventions: &Conventions, all: &mut Collected) -> Result<(), Error> {
+    let Some(table) = file.database.table("rocpd_kernelapi") else { return Ok(()) };
     let in_work_items = calls_named(file, &conventions.work_item_launches)?;
     let graphs = calls_named(file, &conventions.graph_launches)?;
     let call = call_column(table);
@@ -207,11 +220,7 @@ fn kernel_calls(file: File, conventions: &Conventions) -> Result<LaunchList, Err
         }
         collected.add(call, Launch { grid, workgroup, bytes: None });
     };
-    let mut all = Collected::default();
-    for (collected, _) in file.scan(table, |_| Default::default(), visit)? {
-        all.append(collected.list);
-    }
-    Ok(all.list)
+    all.scan(file, table, visit)
 }
 
 /// RPD writes zeros where it does not know.
