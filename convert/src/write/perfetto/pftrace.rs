@@ -1,7 +1,9 @@
 //! Perfetto's own format: the descriptors, then each track's events in pieces. A piece is a packet
 //! sequence that interns its own strings, so that pieces are encoded independently.
 
+mod interned;
 mod sequence;
+mod wire;
 
 use std::io::{self, Write};
 use std::iter;
@@ -129,7 +131,7 @@ impl Piece<'_> {
             }
             Self::Readings(readings) => {
                 for &(time, value) in readings {
-                    sequence.event.double_counter_value = Some(value);
+                    sequence.counter_value(value);
                     sequence.emit(proto::TYPE_COUNTER, track, timeline.since_origin(time));
                     done += 1;
                 }
@@ -147,12 +149,12 @@ fn prepare(timeline: &Timeline, slice: Slice, sequence: &mut Sequence) {
     let flow_of = |op: u32| u64::from(op) + 1;
     match slice {
         Slice::Op(op) => {
-            let arrow = arrow_to(timeline.export.trace, op);
-            sequence.event.terminating_flow_ids.extend(arrow.map(|_| flow_of(op)));
+            if arrow_to(timeline.export.trace, op).is_some() {
+                sequence.end_flow(flow_of(op));
+            }
         }
         Slice::Call(call) => {
-            let flows = timeline.arrows_from(call).iter().map(|&(_, op)| flow_of(op));
-            sequence.event.flow_ids.extend(flows);
+            timeline.arrows_from(call).iter().for_each(|&(_, op)| sequence.begin_flow(flow_of(op)));
         }
         Slice::Marker(_) | Slice::Step(_) | Slice::Phase(_) => {}
     }
