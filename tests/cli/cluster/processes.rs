@@ -133,7 +133,6 @@ pub(super) fn fill(site: &Site, steps: i64) {
     for (day, run) in (1..).zip(RUNS) {
         let file = format!("{run}.db");
         let mut rpd = Rpd::create(site.sandbox.path(&file), Dialect::Rpd2);
-        rpd.db.execute_batch("BEGIN").unwrap();
         // Beyond what a float holds exactly.
         let mut now = 1_700_000_000_000_000_001;
         for step in 0..steps * 2 {
@@ -146,7 +145,6 @@ pub(super) fn fill(site: &Site, steps: i64) {
             }
             rpd.pop(now);
         }
-        rpd.db.execute_batch("COMMIT").unwrap();
         drop(rpd);
         // The runs differ in their columns.
         let label = if day < 3 { format!("commit=c{day}") } else { "model=m".into() };
