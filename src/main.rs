@@ -8,6 +8,7 @@ mod interrupt;
 mod limits;
 mod messages;
 mod naming;
+mod page;
 mod progress;
 mod render;
 mod selection;

@@ -1,6 +1,6 @@
 //! What outputs are called.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -48,10 +48,16 @@ fn stem(trace: &Path) -> Option<OsString> {
 
 /// `path` as it can be pasted into a shell.
 pub(crate) fn shell_word(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let path = format!("{}{}", if path.starts_with('-') { "./" } else { "" }, printable(&path));
-    if path.chars().all(|character| character.is_alphanumeric() || "/._-+".contains(character)) {
-        return path;
+    let looks_like_flag = path.as_os_str().as_encoded_bytes().starts_with(b"-");
+    shell_quoted(Path::new(if looks_like_flag { "." } else { "" }).join(path).as_os_str())
+}
+
+/// `word` as a shell must be given it. Only `$'..'` can spell what a terminal must not be sent.
+pub(crate) fn shell_quoted(word: &OsStr) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "/._-+=:,".contains(it);
+    match word.to_str().filter(|text| printable(text) == *text) {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
+        Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
+        None => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
     }
-    format!("'{}'", path.replace('\'', r"'\''"))
 }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rtl_analyze::{Analysis, Options};
-use rtl_convert::Output;
 
 use crate::naming::is_stdout;
 use crate::render::Format;
-use crate::{browser, input, messages};
+use crate::{input, page};
 
 pub(super) const DEFAULT_LIMIT: usize = 10;
 
@@ -32,21 +31,15 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let Some(page) = args.output.as_deref().or(args.open.then_some(Path::new("att.html"))) else {
+    let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("att.html"))) else {
         return analyse(&args.path, args.limit, args.format);
     };
     let analysis = load(&args.path)?;
-    if is_stdout(page) {
-        return Ok(io::stdout().write_all(rtl_web::att(&analysis).as_bytes())?);
+    let html = rtl_web::att(&analysis);
+    if is_stdout(path) {
+        return Ok(io::stdout().write_all(html.as_bytes())?);
     }
-    let output = Output::create(page, input::source_paths(&analysis))?;
-    let written = output.file().write_all(rtl_web::att(&analysis).as_bytes());
-    written.map_err(|cause| output.failure(cause))?;
-    output.finish()?;
-    messages::note(format_args!("the page is {}", page.display()));
-    if args.open {
-        browser::open_file(page);
-    }
+    page::save(&html, path, input::source_paths(&analysis), args.open)?;
     Ok(document::of(&analysis, args.limit).print(args.format)?)
 }
 

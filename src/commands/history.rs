@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use rtl_analyze::{DiffOptions, History, HistorySeries};
-use rtl_convert::Output;
 
 use super::diff::percentage;
 use super::store::Runs;
 use crate::progress::Bar;
 use crate::render::{Document, Format, Section};
-use crate::{browser, messages, naming};
+use crate::{messages, naming, page};
 
 const TREND_RUNS: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -53,17 +52,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let history = History::of(&figures, args.limit, floor);
     if let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("history.html"))) {
         let name = args.runs.store.file_name().unwrap_or_default().to_string_lossy();
-        let page = rtl_web::history(&history, &name);
+        let html = rtl_web::history(&history, &name);
         if naming::is_stdout(path) {
-            return Ok(io::stdout().write_all(page.as_bytes())?);
+            return Ok(io::stdout().write_all(html.as_bytes())?);
         }
-        let output = Output::create(path, [args.runs.store.as_path()])?;
-        output.file().write_all(page.as_bytes()).map_err(|cause| output.failure(cause))?;
-        output.finish()?;
-        messages::note(format_args!("the page is {}", path.display()));
-        if args.open {
-            browser::open_file(path);
-        }
+        page::save(&html, path, [args.runs.store.as_path()], args.open)?;
     }
     history.notes.iter().for_each(messages::warning);
     Ok(document(&history).print(args.format)?)

@@ -1,6 +1,6 @@
 mod plan;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{att, counters, sections, summary};
 use crate::input::Reading;
-use crate::naming::shell_word;
+use crate::naming::{shell_quoted, shell_word};
 use crate::render::{self, Format, printable};
 use crate::{interrupt, messages};
 
@@ -82,20 +82,10 @@ fn print_commands(steps: &[Step]) -> io::Result<()> {
             writeln!(out, "# {} would hold:", shell_word(path))?;
             text.lines().try_for_each(|line| writeln!(out, "# {}", printable(line)))?;
         }
-        let words: Vec<_> = step.command.iter().map(|word| quoted(word)).collect();
+        let words: Vec<_> = step.command.iter().map(|word| shell_quoted(word)).collect();
         writeln!(out, "{}", words.join(" "))?;
     }
     out.flush()
-}
-
-/// `word` as a shell must be given it. Only `$'..'` can spell what a terminal must not be sent.
-fn quoted(word: &OsStr) -> String {
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "/._-+=:,".contains(it);
-    match word.to_str().filter(|text| printable(text) == *text) {
-        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
-        Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
-        None => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
-    }
 }
 
 fn collect(args: &Args, steps: &[Step]) -> Result<()> {
