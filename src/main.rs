@@ -3,6 +3,8 @@
 mod amounts;
 mod browser;
 mod commands;
+#[cfg(test)]
+mod docs;
 mod input;
 mod interrupt;
 mod limits;

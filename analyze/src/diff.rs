@@ -1,4 +1,4 @@
-//! Compares two runs: A, the baseline, and B, the candidate. `docs/diff.md` gives the method.
+//! Compares two runs: A, the baseline, and B, the candidate. `docs/reference/diff.md` gives the method.
 //!
 //! Whatever the basis, each run is cut into cells of like observations, and every figure is a
 //! weighted sum of the cells' means. That is why the parts add up to the whole.

@@ -1,7 +1,7 @@
 //! `librtl.so`: records a process's kernels, copies, markers and HIP calls into a spool.
 //!
 //! It runs inside somebody else's program, so it never makes that program wait for it, and what it
-//! cannot record it counts. `docs/capture-library.md` explains the design.
+//! cannot record it counts. `docs/reference/capture-library.md` explains the design.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 

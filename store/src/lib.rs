@@ -1,4 +1,4 @@
-//! Many runs as Parquet, in a folder or an S3 bucket. `docs/store.md` describes the layout.
+//! Many runs as Parquet, in a folder or an S3 bucket. `docs/reference/store.md` describes the layout.
 //!
 //! A writer uploads files under names that no other writer uses, and then creates the run's
 //! manifest, unless one exists. Readers see only what manifests list, and nothing is ever changed,

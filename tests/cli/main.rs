@@ -6,6 +6,7 @@ mod cluster;
 mod convert;
 mod counters;
 mod diff;
+mod docs;
 mod event_formats;
 mod exports;
 mod golden;

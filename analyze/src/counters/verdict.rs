@@ -1,4 +1,4 @@
-//! Classes a kernel by how near it runs to each limit. `docs/counters.md` gives the rules.
+//! Classes a kernel by how near it runs to each limit. `docs/reference/slow-kernels.md` gives the rules.
 
 use super::metrics::Measured;
 use super::{KernelBottleneck, KernelMetric};

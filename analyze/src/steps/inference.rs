@@ -1,5 +1,5 @@
 //! Finds steps in the kernels alone: on a GPU with no phase markers, and inside a marker that holds
-//! a whole decode loop. docs/phases.md explains the rules.
+//! a whole decode loop. docs/reference/phases.md explains the rules.
 
 mod classify;
 mod layers;

@@ -1,7 +1,7 @@
 use crate::tables::table;
 
 table! {
-    /// One row per [thread trace](thread-trace.md). In the `att_` tables, time is in shader clock cycles, summed over the traced waves.
+    /// One row per [thread trace](reference/slow-kernels.md#thread-traces). In the `att_` tables, time is in shader clock cycles, summed over the traced waves.
     pub struct AttTrace in "att_traces" {
         /// Its number, from 0.
         trace: i64,
@@ -49,7 +49,7 @@ table! {
         address: Option<i64>,
         /// Disassembled.
         instruction: String,
-        /// One of the [kinds](thread-trace.md#kinds).
+        /// One of the [kinds](reference/slow-kernels.md#kinds).
         kind: &'static str,
         /// How often it ran.
         hits: i64,

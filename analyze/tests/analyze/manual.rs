@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 const INTRODUCTION: &str = "\
 # Tables
 
-These tables exist for every trace, whatever its format. [SQL](sql.md) says how to query them, and
+These tables exist for every trace, whatever its format. [SQL](reference/sql.md) says how to query them, and
 `.schema TABLE` in the shell prints the same descriptions.
 
 Times are integer nanoseconds on the file's own clock; only statistics such as a mean have a fraction.

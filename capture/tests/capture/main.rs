@@ -1,5 +1,5 @@
 //! Runs programs under `librtl.so`, on the real ROCm runtime and a simulated driver, whose log is
-//! the right answer. `docs/capture-library.md` says how to run these on other runtimes.
+//! the right answer. `docs/reference/capture-library.md` says how to run these on other runtimes.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 

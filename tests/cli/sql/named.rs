@@ -51,7 +51,7 @@ fn gaps_allow_for_overlap_and_markers_for_nesting() {
 #[test]
 fn every_file_is_listed_without_a_trace_and_in_the_manual() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = std::fs::read_to_string(root.join("docs/sql.md")).unwrap();
+    let manual = std::fs::read_to_string(root.join("docs/reference/sql.md")).unwrap();
     let listed = Sandbox::new().json(&["sql", "--list"]);
     let listed = listed.as_array().unwrap();
     assert_eq!(listed.len(), root.join("sql/queries").read_dir().unwrap().count());

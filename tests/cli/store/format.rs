@@ -161,7 +161,9 @@ fn duckdb_reads_a_store_as_the_manual_says() {
         site.write(name, gemm_ns);
         site.add(&[name, "--name", name]);
     }
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/store.md")).unwrap();
+    let manual =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/store.md"))
+            .unwrap();
     let recipe =
         manual.split("```").find(|block| block.contains("read_parquet(getvariable")).unwrap();
     let everything = "FROM 'nightly/tables/ops/*/*.parquet' ORDER BY run, id";

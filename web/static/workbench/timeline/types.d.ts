@@ -1,4 +1,4 @@
-// What the routes answer, as docs/workbench.md describes it. An `Exact` is an integer in decimal.
+// What the routes answer, as docs/reference/workbench.md describes it. An `Exact` is an integer in decimal.
 type Exact = string;
 
 export type Kind = "op" | "call" | "marker" | "step";
