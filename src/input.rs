@@ -95,14 +95,22 @@ pub(crate) struct Interpretation {
 
 impl Interpretation {
     pub(crate) fn options(&self) -> Result<Options> {
+        Ok(self.options_and_texts()?.0)
+    }
+
+    /// With the text of each phase and each file of rules, which may be a pipe and so is read once.
+    pub(crate) fn options_and_texts(&self) -> Result<(Options, Vec<String>)> {
+        let mut texts = Vec::from_iter(self.phases.iter().map(PhaseRule::to_string));
         let mut options = Options::default();
         options.phases.clone_from(&self.phases);
         // Each file goes in front of those before it, and the first one named should come first.
         for path in self.rules.iter().rev() {
             let context = || format!("cannot use the rules in {}", path.display());
-            options.rules.extend(&read_text(path).with_context(context)?).with_context(context)?;
+            let text = read_text(path).with_context(context)?;
+            options.rules.extend(&text).with_context(context)?;
+            texts.push(text);
         }
-        Ok(options)
+        Ok((options, texts))
     }
 }
 
@@ -130,8 +138,12 @@ fn read_stored(traces: &[PathBuf]) -> Result<Option<rtl_model::Trace>> {
     if let Some(store) = traces.iter().find(|trace| rtl_store::is_store(trace)) {
         let store = store.to_string_lossy();
         let store = store.trim_end_matches('/');
-        let hint =
-            format!("{store} is a store of many runs; name one as {store}@NAME or {store}@latest");
+        let what = if store.starts_with("s3://") {
+            "only the runs of a store are read from S3, so download a plain trace first"
+        } else {
+            "this is a store of many runs"
+        };
+        let hint = format!("{store}: {what}; name a run as {store}@NAME or {store}@latest");
         return Err(UsageError(hint).into());
     }
     let Some(address) = traces.iter().find_map(|trace| Address::parse(trace)) else {

@@ -51,7 +51,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let figures = store.figures(&runs, &Bar::new())?;
     let history = History::of(&figures, args.limit, floor);
     if let Some(path) = args.output.as_deref().or(args.open.then_some(Path::new("history.html"))) {
-        let name = args.runs.store.file_name().unwrap_or_default().to_string_lossy();
+        let place = args.runs.store.canonicalize().unwrap_or_else(|_| args.runs.store.clone());
+        let name = place.file_name().unwrap_or_default().to_string_lossy();
         let html = rtl_web::history(&history, &name);
         if naming::is_stdout(path) {
             return Ok(io::stdout().write_all(html.as_bytes())?);

@@ -53,7 +53,7 @@ enum Action {
     Clean {
         /// A folder, or s3://BUCKET/PREFIX
         store: PathBuf,
-        /// Keep files younger than this, as their writer may still be at work
+        /// Keep files younger than this; it must be longer than any writer at work will take
         #[arg(long, value_name = "HOURS", default_value_t = 24)]
         older_than: u32,
     },
@@ -128,7 +128,7 @@ fn add(args: &Add) -> Result<()> {
         let is_alone = values.insert(key, value).is_none_or(|other| other == value);
         ensure!(is_alone, UsageError(format!("the label {key} has two values")));
     }
-    let options = args.interpretation.options()?;
+    let (options, texts) = args.interpretation.options_and_texts()?;
     let analysis = Analysis::new(input::read(&args.traces)?, options);
     if messages::had_error() {
         bail!("nothing was added, since the run would lack those inputs for good");
@@ -136,6 +136,7 @@ fn add(args: &Add) -> Result<()> {
     let store = Store::open_for_adding(&args.store)?;
     let mut new = NewRun::default();
     (new.name, new.labels, new.time) = (args.name.clone(), args.labels.clone(), args.time);
+    new.options = texts;
     let added = store.add(&analysis, &new, &Bar::new())?;
     if !added.is_new {
         messages::note("the store has this run already, so nothing was changed");

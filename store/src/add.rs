@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 use rtl_analyze::Analysis;
 use rtl_model::Progress;
 
-use crate::columns::Encoded;
+use crate::job::Job;
 use crate::manifest::{self, File, VERSION, unique_id};
 use crate::{Error, Run, RunName, Store, Time, digest, tables, trace};
 
@@ -25,6 +25,8 @@ pub struct NewRun {
     pub labels: Vec<crate::Label>,
     /// By default, now.
     pub time: Option<Time>,
+    /// The phases and rules that the analysis was given, as the user wrote them.
+    pub options: Vec<String>,
 }
 
 #[non_exhaustive]
@@ -32,36 +34,6 @@ pub struct Added {
     pub run: Run,
     /// False if the store had it already.
     pub is_new: bool,
-}
-
-/// Makes one file of a run.
-pub(crate) struct Job<'a> {
-    is_table: bool,
-    name: String,
-    encode: Box<dyn Fn() -> Result<Encoded, Error> + Sync + 'a>,
-}
-
-impl<'a> Job<'a> {
-    pub(crate) fn table(
-        name: &str,
-        encode: impl Fn() -> Result<Encoded, Error> + Sync + 'a,
-    ) -> Self {
-        Self { is_table: true, name: name.into(), encode: Box::new(encode) }
-    }
-
-    pub(crate) fn trace(
-        name: &str,
-        encode: impl Fn() -> Result<Encoded, Error> + Sync + 'a,
-    ) -> Self {
-        Self { is_table: false, ..Self::table(name, encode) }
-    }
-
-    fn path(&self, Run { name: run, id, .. }: &Run) -> String {
-        match &self.name {
-            table if self.is_table => format!("tables/{table}/{run}/{id}.parquet"),
-            file => format!("traces/{run}/{id}/{file}"),
-        }
-    }
 }
 
 impl Store {
@@ -82,6 +54,7 @@ impl Store {
             added: now,
             labels: new.labels.iter().map(|it| (it.key.clone(), it.value.clone())).collect(),
             digest,
+            options_digest: Some(digest::of_texts(&new.options)),
             rtl_version: env!("CARGO_PKG_VERSION").into(),
             id: unique_id()?,
             tables: BTreeMap::new(),
@@ -154,6 +127,7 @@ impl Store {
             let threads: Vec<_> = (0..THREADS).map(|_| scope.spawn(work)).collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("no job panics"))
         });
+        let result = result.and_then(|()| self.check_uploaded(&run.lock().expect("none panicked")));
         if result.is_err() {
             let paths: Vec<_> = jobs.iter().map(|job| job.path(&described)).collect();
             let _ = self.objects.delete(&paths);
@@ -161,12 +135,18 @@ impl Store {
         result
     }
 
+    /// An eager `clean` may have taken files for a dead writer's.
+    fn check_uploaded(&self, run: &Run) -> Result<(), Error> {
+        let listed = self.objects.list_all(&run.folders())?;
+        let present: BTreeSet<_> = listed.iter().map(|object| &object.path).collect();
+        let is_whole = run.files().all(|file| present.contains(&file.path));
+        is_whole.then_some(()).ok_or_else(|| Error::Cleaned(self.to_string()))
+    }
+
     /// Now that `run` has its name, writers that were killed or lost the race need theirs no more.
     fn delete_other_attempts(&self, run: &Run) -> Result<(), Error> {
-        let tables = run.tables.keys().map(|table| format!("tables/{table}/{}", run.name));
-        let folders: Vec<_> = tables.chain([format!("traces/{}", run.name)]).collect();
         let own: BTreeSet<_> = run.files().map(|file| &file.path).collect();
-        let listed = self.objects.list_all(&folders)?.into_iter().map(|object| object.path);
+        let listed = self.objects.list_all(&run.folders())?.into_iter().map(|object| object.path);
         let is_other = |path: &String| manifest::owner_of(path).is_some() && !own.contains(path);
         let others: Vec<_> = listed.filter(is_other).collect();
         // Unless the run was removed meanwhile, and these are its successor's.
@@ -186,6 +166,9 @@ fn difference(stored: &Run, ours: &Run, new: &NewRun) -> Option<String> {
         _ if stored.digest != ours.digest => "another trace".into(),
         labels if stored.labels != ours.labels && labels.is_empty() => "no labels".into(),
         labels if stored.labels != ours.labels => format!("other labels ({labels})"),
+        _ if stored.options_digest.is_some() && stored.options_digest != ours.options_digest => {
+            "other --phase or --rules".into()
+        }
         _ if new.time.is_some_and(|time| time != stored.time) => {
             format!("another time ({})", stored.time)
         }

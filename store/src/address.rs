@@ -17,6 +17,13 @@ pub fn is_store(place: &Path) -> bool {
     text.starts_with("s3://") && !text.contains('@') || place.join(MARKER).is_file()
 }
 
+/// Where a store is wanted, `STORE@RUN` would otherwise become a new one.
+pub(crate) fn refuse_run(place: &Path) -> Result<(), Error> {
+    Address::parse(place).map_or(Ok(()), |Address { store, .. }| {
+        Err(Error::IsRun { place: place.display().to_string(), store: store.display().to_string() })
+    })
+}
+
 /// `STORE@RUN`, where `RUN` is a name, `latest`, or labels: `model=llama,branch=main`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,7 +36,8 @@ impl Address {
     /// `None` for anything else, and for a file that has such a name.
     pub fn parse(argument: &Path) -> Option<Self> {
         let text = argument.to_str().filter(|_| !argument.exists())?;
-        text.match_indices('@').find_map(|(at, _)| {
+        // From the right, as `nightly@v2` may be a store beside `nightly`.
+        text.rmatch_indices('@').find_map(|(at, _)| {
             let (store, run) = (Path::new(&text[..at]), &text[at + 1..]);
             (at > 0 && is_store(store)).then(|| Self { store: store.into(), run: run.into() })
         })
@@ -39,20 +47,25 @@ impl Address {
 impl Store {
     /// The run that [`Address::run`] names. Of several with those labels, it is the latest.
     pub fn find(&self, wanted: &str) -> Result<Run, Error> {
-        let labels = match wanted {
-            LATEST => Ok(Vec::new()),
-            _ => wanted.split(',').map(str::parse).collect::<Result<Vec<Label>, _>>(),
-        };
-        let found = match (labels, wanted.parse()) {
-            (Ok(labels), _) => self.runs()?.into_iter().rfind(|run| run.has(&labels)),
-            (_, Ok(name)) => self.run(&name)?,
-            _ => None,
-        };
-        let wanted = match wanted {
-            LATEST => "at all".to_owned(),
-            _ if wanted.contains('=') => format!("with {wanted}"),
-            _ => format!("named {wanted}"),
+        let (found, wanted) = match wanted {
+            LATEST => (self.runs()?.pop(), "at all".to_owned()),
+            labels if labels.contains('=') => {
+                (self.runs()?.into_iter().rfind(|run| has(run, labels)), format!("with {labels}"))
+            }
+            "" => (None, "without a name".to_owned()),
+            name => {
+                (name.parse().map_or(Ok(None), |name| self.run(&name))?, format!("named {name}"))
+            }
         };
         found.ok_or_else(|| Error::NoRun { store: self.to_string(), wanted })
     }
+}
+
+/// Values may hold commas and `=` too, so the run's own value says where each one ends.
+fn has(run: &Run, labels: &str) -> bool {
+    let Ok(Label { key, value: all }) = labels.parse() else { return false };
+    let rest = run.labels.get(&key).and_then(|value| all.strip_prefix(value.as_str()));
+    rest.is_some_and(|rest| {
+        rest.is_empty() || rest.strip_prefix(',').is_some_and(|others| has(run, others))
+    })
 }

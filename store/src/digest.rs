@@ -28,6 +28,12 @@ pub(crate) fn of(trace: &Trace) -> String {
     hex(&hash.0.finalize())
 }
 
+pub(crate) fn of_texts(texts: &[String]) -> String {
+    let mut hash = Hash::default();
+    hash.numbers(texts.iter().map(|text| fingerprint(text)));
+    hex(&hash.0.finalize())
+}
+
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -12,6 +12,8 @@ pub enum Error {
     NoStore(String),
     #[error("{0}: this is neither a store nor empty; name a new folder or prefix for the store")]
     Occupied(String),
+    #[error("{place} stands for a run; here, name the store alone: {store}")]
+    IsRun { place: String, store: String },
     #[error("{0}: a store is a folder, or s3://BUCKET/PREFIX")]
     BadPlace(String),
     #[error(
@@ -43,6 +45,11 @@ pub enum Error {
          another name, or `rtl store remove` that run first"
     )]
     Taken { store: String, name: String, difference: String },
+    #[error(
+        "{0}: nothing was added, as the run's files were deleted while it was being written, \
+         perhaps by `rtl store clean`; add it again"
+    )]
+    Cleaned(String),
     #[error("cannot encode {0}")]
     Encode(String),
     /// An input could not be read again, for its launch shapes say.

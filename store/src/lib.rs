@@ -11,6 +11,7 @@ mod columns;
 mod digest;
 mod error;
 mod figures;
+mod job;
 mod manifest;
 mod objects;
 mod remove;
@@ -78,7 +79,7 @@ impl Store {
         Ok(runs)
     }
 
-    pub fn run(&self, name: &RunName) -> Result<Option<Run>, Error> {
+    fn run(&self, name: &RunName) -> Result<Option<Run>, Error> {
         let path = manifest::path_of(name.as_str());
         self.objects.get(&path)?.map(|json| self.parse(&path, &json)).transpose()
     }
@@ -95,7 +96,14 @@ impl Store {
     }
 
     fn parse(&self, path: &str, json: &[u8]) -> Result<Run, Error> {
-        Run::parse(json, path, &self.objects.show(path))
+        Run::parse(json, path, &self.objects.show(path)).map_err(|error| match error {
+            // It stops every command, `remove` among them.
+            Error::Damaged { path, cause } => Error::damaged(
+                path,
+                format_args!("{cause}. Restore it, or delete it to do without that run"),
+            ),
+            other => other,
+        })
     }
 }
 

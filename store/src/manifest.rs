@@ -50,6 +50,8 @@ pub struct Run {
     pub labels: BTreeMap<String, String>,
     /// Of the trace's events.
     pub(crate) digest: String,
+    /// Of the phases and rules that shaped its tables, if that is known.
+    pub(crate) options_digest: Option<String>,
     pub(crate) rtl_version: String,
     /// Tells its files from those of other attempts to add a run of this name.
     pub(crate) id: String,
@@ -88,6 +90,12 @@ impl Run {
 
     pub(crate) fn order(&self) -> impl Ord + '_ {
         (self.time, self.added, &self.name)
+    }
+
+    /// Where every attempt to add a run of this name puts its files.
+    pub(crate) fn folders(&self) -> Vec<String> {
+        let tables = self.tables.keys().map(|table| format!("tables/{table}/{}", self.name));
+        tables.chain([format!("traces/{}", self.name)]).collect()
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &File> {

@@ -39,6 +39,7 @@ pub(crate) struct Object {
 
 impl Objects {
     pub(crate) fn at(place: &Path) -> Result<Self, Error> {
+        address::refuse_run(place)?;
         let name = place.to_string_lossy();
         let name = name.strip_suffix('/').filter(|it| !it.is_empty()).unwrap_or(&name).to_owned();
         let bad = || Error::BadPlace(name.clone());
@@ -62,6 +63,7 @@ impl Objects {
     }
 
     pub(crate) fn creating(place: &Path) -> Result<Self, Error> {
+        address::refuse_run(place)?;
         let path = place.display().to_string();
         match () {
             () if address::is_url(place) => Ok(()),

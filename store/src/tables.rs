@@ -10,8 +10,8 @@ use rtl_analyze::Analysis;
 use rtl_model::{Batches, TextColumn};
 use url::Url;
 
-use crate::add::Job;
 use crate::columns::{self, late, pieces};
+use crate::job::Job;
 use crate::manifest::File;
 use crate::{Error, Run, Store};
 
@@ -82,7 +82,12 @@ impl StoredTable {
                 let cause = format_args!("it has {bytes} bytes instead of {}", file.bytes);
                 Err(Error::damaged(objects.show(&file.path), cause))
             }
-            None => Err(Error::damaged(objects.name(), format_args!("{} is missing", file.path))),
+            None => Err(Error::Access {
+                action: "read",
+                path: objects.show(&file.path),
+                cause: "it is missing; either its run was just removed, or the store is damaged"
+                    .into(),
+            }),
         };
         self.files.iter().map(url).collect()
     }

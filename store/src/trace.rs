@@ -13,8 +13,8 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringViewAr
 use rtl_model::{Launch, Link, OpKind, TextColumn, Trace, known};
 
 use crate::Error;
-use crate::add::Job;
 use crate::columns::{self, Encoded, late, pieces};
+use crate::job::Job;
 
 const ABOUT: &str = "about.json";
 /// A kind is stored as its place here, so new ones go at the end.

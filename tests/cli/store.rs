@@ -3,6 +3,7 @@
 
 mod format;
 mod history;
+mod interrupted;
 mod s3;
 mod same_tables;
 mod seaweed;
@@ -61,15 +62,6 @@ impl<'a> Site<'a> {
     #[track_caller]
     pub(crate) fn query(&self, sql: &str) -> Value {
         rows(&self.json(&["sql", "STORE", sql]))
-    }
-
-    /// Whether the store has this file or folder.
-    fn has(&self, path: &str) -> bool {
-        let path = format!("{}/{path}", self.store);
-        match self.server {
-            Some(server) => server.has(&path),
-            None => self.sandbox.path(&path).exists(),
-        }
     }
 
     /// Twelve decode steps of a GEMM that takes `gemm_ns`, and a norm.
@@ -161,4 +153,31 @@ fn nothing_is_added_on_a_slip() {
     }
     assert!(site.rtl(&["history", "new"]).failure(1).contains("no store here"));
     assert_eq!(site.sandbox.files(), ["a.db"]);
+}
+
+#[test]
+fn a_run_is_found_whatever_its_labels_and_its_store_are_called() {
+    let site = Site::folder();
+    site.write("a.db", 700_000);
+    site.write("b.db", 900_000);
+    site.add(&["a.db", "-l", "gpus=0,1", "-l", "flags=tp=2,pp=1"]);
+    site.add(&["b.db", "-l", "gpus=0"]);
+    let gemm = |run| rows(&site.json(&["sql", run, "SELECT max(duration_ns) FROM ops"]));
+    assert_eq!(gemm("STORE@gpus=0,1"), json!([[700_000]]));
+    assert_eq!(gemm("STORE@flags=tp=2,pp=1,gpus=0,1"), json!([[700_000]]));
+    assert_eq!(gemm("STORE@gpus=0"), json!([[900_000]]));
+    assert!(site.rtl(&["info", "STORE@flags=tp=2"]).failure(1).contains("has no run with"));
+
+    for slip in [&["store", "add", "STORE@v2", "a.db"][..], &["history", "STORE@gpus=0"]] {
+        assert!(site.rtl(slip).failure(1).contains("name the store alone"));
+    }
+    // A folder that has such a name is a store of its own.
+    std::fs::create_dir(site.sandbox.path(&format!("{}@v2", site.store))).unwrap();
+    site.rtl(&["store", "add", "STORE@v2", "a.db"]).success();
+    assert_eq!(gemm("STORE@v2@latest"), json!([[700_000]]));
+
+    let mut within = site.command(&["history", ".", "-o", "-"]);
+    let page = outcome(within.current_dir(site.sandbox.path(&site.store)).output().unwrap());
+    assert!(page.success().contains("History of night"));
+    assert!(site.rtl(&["summary", "s3://traces/a.db"]).failure(2).contains("download"));
 }

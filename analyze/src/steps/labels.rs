@@ -28,6 +28,12 @@ pub enum PhaseRuleError {
     Pattern(#[from] regex::Error),
 }
 
+impl std::fmt::Display for PhaseRule {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}={}", self.name, self.pattern)
+    }
+}
+
 impl FromStr for PhaseRule {
     type Err = PhaseRuleError;
 

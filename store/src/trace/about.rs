@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::own_tables::{self, Described};
 use super::thread_trace::StoredThreadTrace;
-use crate::add::Job;
+use crate::job::Job;
 use crate::{Error, Run, Store};
 
 #[derive(Deserialize, Serialize)]

@@ -10,8 +10,8 @@ use rtl_model::{Batches, IntegerBound, LateError, OwnTable, OwnTables, SchemaEnt
 use rusqlite::{Connection, OpenFlags};
 use serde::{Deserialize, Serialize};
 
-use crate::add::Job;
 use crate::columns::{self, late};
+use crate::job::Job;
 use crate::manifest::File;
 use crate::{Error, Run, Store};
 

@@ -82,6 +82,9 @@ fn named_queries_give_the_same_answers() {
 
 #[test]
 fn a_bucket_gives_the_same_answers() {
+    if !Seaweed::is_installed() {
+        return;
+    }
     let server = Seaweed::start();
     let site = Site::bucket(&server, "night ly");
     fill(&site, STEPS);

@@ -151,7 +151,8 @@ fn damage_is_an_error_and_never_a_smaller_answer() {
 
     edit(&site, "runs/threads.json", |run| run["tables"]["ops"]["path"] = "rtl-store.json".into());
     assert!(site.rtl(&["store", "remove", "STORE", "threads"]).failure(1).contains("not its file"));
-    assert!(site.has("rtl-store.json"));
+    assert!(site.sandbox.path(&site.store).join("rtl-store.json").exists());
+    assert!(site.rtl(&["store", "list", "STORE"]).failure(1).contains("Restore it, or delete it"));
 }
 
 #[test]

@@ -3,17 +3,20 @@
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpListener;
 
-use super::{Seaweed, Site, outcome, same_tables, writers};
+use super::{Seaweed, Site, interrupted, outcome, same_tables, writers};
 
 /// One test, since a server takes seconds to start.
 #[test]
 fn a_bucket_does_all_that_a_folder_does() {
+    if !Seaweed::is_installed() {
+        return;
+    }
     let server = Seaweed::start();
     let site = |prefix| Site::bucket(&server, prefix);
-    super::everyday_use(&site("team/night ly"));
+    super::everyday_use(&site("team/night ly é%41#+"));
     writers::again(&site("again"));
     writers::race(&site("race"));
-    writers::kill(&site("kill"));
+    interrupted::kill(&site("kill"));
     same_tables::generated(&site("tables"));
     a_large_file_travels_in_parts(&site("large"));
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 const KEY: &str = "tester";
 const SECRET: &str = "not-a-secret";
+const MISSING: &str = "weed is missing: run scripts/setup";
 
 pub(crate) struct Seaweed {
     process: Child,
@@ -21,6 +22,20 @@ pub(crate) struct Seaweed {
 
 impl Seaweed {
     pub(crate) const BUCKET: &str = "traces";
+
+    /// If not, it says that the test is skipped; in CI, it fails the test.
+    pub(crate) fn is_installed() -> bool {
+        let is_installed = program().is_some();
+        if !is_installed {
+            let is_required =
+                std::env::var_os("RTL_TEST_REQUIRE_S3").is_some_and(|it| !it.is_empty());
+            assert!(!is_required, "{MISSING}");
+            // `eprintln!` would be swallowed by the test harness.
+            writeln!(std::io::stderr(), "skipped: the tests on an S3 server, as {MISSING}")
+                .unwrap();
+        }
+        is_installed
+    }
 
     pub(crate) fn start() -> Self {
         // Another process may take a port between its choice and its use.
@@ -44,12 +59,6 @@ impl Seaweed {
         ]
     }
 
-    /// Whether there is a file or folder at this `s3://` URL.
-    pub(crate) fn has(&self, url: &str) -> bool {
-        let path = url.replace("s3://", "/buckets/").replace(' ', "%20");
-        status(self.filer, "GET", &path) == Some(200)
-    }
-
     fn spawn() -> Self {
         let folder = TempDir::new().unwrap();
         let identity = serde_json::json!({"identities": [{
@@ -69,14 +78,13 @@ impl Seaweed {
                      -s3.config=s3.json -s3.port.iceberg=0 -master.telemetry=false -master.peers=none \
                      -master.volumeSizeLimitMB=256 -volume.max=32 -volume.minFreeSpace=0 \
                      -s3.localSocket=s3.sock -filer.localSocket=filer.sock";
-        let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join(".venv/bin/weed");
-        let mut command = Command::new(if installed.exists() { installed } else { "weed".into() });
+        let mut command = Command::new(program().expect(MISSING));
         command.args(flags.split(' ')).args(port_flags).current_dir(folder.path()).env_clear();
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::create(folder.path().join("log")).unwrap());
-        let process = command.spawn().expect("weed is missing: run scripts/setup");
+        let process = command.spawn().unwrap();
         Self { process, folder, s3: ports[0], filer: ports[1] }
     }
 
@@ -101,6 +109,13 @@ impl Drop for Seaweed {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+fn program() -> Option<PathBuf> {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join(".venv/bin");
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::iter::once(own).chain(std::env::split_paths(&path));
+    folders.map(|folder| folder.join("weed")).find(|program| program.is_file())
 }
 
 fn status(port: u16, method: &str, path: &str) -> Option<u16> {

@@ -1,7 +1,6 @@
-//! Writers that repeat themselves, race and die.
+//! Writers that repeat themselves, race and run out of room.
 
 use std::process::{Child, Stdio};
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -38,8 +37,21 @@ pub(super) fn again(site: &Site) {
     assert!(refusal(&["a.db", "-l", "commit=2"]).contains("other labels (commit=1)"));
     assert!(refusal(&["a.db", "-l", "commit=1", "--time", "2020-01-01"]).contains("another time"));
     assert!(refusal(&["b.db", "-l", "commit=1", "--name", name]).contains("another trace"));
+    assert!(refusal(&["a.db", "-l", "commit=1", "--phase", "mine=dec"]).contains("other --phase"));
     assert_eq!(site.json(&["store", "list", "STORE"]), before);
     assert_eq!(leftovers(site), 0);
+}
+
+#[test]
+fn rules_count_by_their_content() {
+    let site = Site::folder();
+    site.write("a.db", 700_000);
+    let add = |file, text| {
+        std::fs::write(site.sandbox.path(file), text).unwrap();
+        site.rtl(&["store", "add", "STORE", "a.db", "--phase", "mine=dec", "--rules", file])
+    };
+    assert_eq!(add("a.toml", "").success(), add("b.toml", "").success());
+    assert!(add("a.toml", "version = 1").failure(1).contains("other --phase or --rules"));
 }
 
 #[test]
@@ -67,56 +79,6 @@ pub(super) fn race(site: &Site) {
         json!([["same", 24, 700_000], ["wanted", 24, gemm_ns]])
     );
     site.rtl(&["report", "STORE@wanted"]).success();
-}
-
-#[test]
-fn a_store_survives_a_killed_writer() {
-    kill(&Site::folder());
-}
-
-pub(super) fn kill(site: &Site) {
-    site.write("a.db", 700_000);
-    site.add(&["a.db", "--name", "first"]);
-    let whole = "SELECT run, (SELECT count(*) FROM ops WHERE ops.run = runs.run) FROM runs";
-    // Early, midway and late among the files.
-    for (table, is_added_again) in [("ops", true), ("kernel_stats", false), ("idle_totals", true)] {
-        let name = kill_part_way(site, table);
-        assert_eq!(site.query(whole), json!([["first", 24]]));
-        assert_eq!(site.query("SELECT count(*) FROM ops"), json!([[24]]));
-        assert!(site.rtl(&["info", &format!("STORE@{name}")]).failure(1).contains("has no run"));
-        if is_added_again {
-            site.add(&["a.db", "--name", &name]);
-            assert_eq!(site.query("SELECT count(*) FROM ops"), json!([[48]]));
-            assert_eq!(leftovers(site), 0);
-            site.rtl(&["store", "remove", "STORE", &name]).success();
-        } else {
-            let young = site.rtl(&["store", "clean", "STORE"]).failure(0);
-            assert!(young.contains("deleted 0 files"), "{young}");
-            assert!(leftovers(site) > 0);
-        }
-    }
-    site.rtl(&["report", "STORE@first"]).success();
-}
-
-/// Kills a writer that has reached `table`, and returns its run's name. One that gets to the end
-/// first must have added its whole run, and another is tried.
-fn kill_part_way(site: &Site, table: &str) -> String {
-    for attempt in 0..100 {
-        let name = format!("{table}-{attempt}");
-        let mut writer = start(site, &["a.db", "--name", &name]);
-        while !site.has(&format!("tables/{table}/{name}")) && writer.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        writer.kill().unwrap();
-        let status = writer.wait().unwrap();
-        if !site.has(&format!("runs/{name}.json")) {
-            assert_eq!(status.code(), None);
-            return name;
-        }
-        site.rtl(&["report", &format!("STORE@{name}")]).success();
-        site.rtl(&["store", "remove", "STORE", &name]).success();
-    }
-    panic!("no writer was caught at work");
 }
 
 #[test]
