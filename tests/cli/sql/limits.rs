@@ -93,12 +93,13 @@ fn a_sort_larger_than_the_limit_spills_and_leaves_nothing() {
             SELECT printf('%03d %03d %03d %2000s', c.id, b.id, a.id, '') AS key,
                 a.id + 7 * b.id + 31 * c.id AS value
             FROM ops a, ops b, ops c)
-        SELECT count(*) AS n, sum(place * value % 1000) AS mix
-        FROM (SELECT row_number() OVER (ORDER BY key DESC) AS place, value FROM keyed)";
+        SELECT value FROM keyed ORDER BY key DESC LIMIT -1 OFFSET 110500";
     let plain = sql.replace("%2000s", "%s");
     let expected =
         sandbox.rtl(&["sql", "t.db", "--engine=sqlite", "--format=csv", &plain]).success();
     for engine in ENGINES {
+        // SQLite's OFFSET needs a LIMIT, and DataFusion has no negative one.
+        let sql = if engine == "sqlite" { sql } else { &sql.replace("LIMIT -1", "") };
         let (answer, error, peak) = measured(&sandbox, engine, "200M", sql);
         assert_eq!((answer.as_str(), error.as_str()), (expected.as_str(), ""), "{engine}");
         assert!(peak < 200_000_000, "{engine}: {peak}");
