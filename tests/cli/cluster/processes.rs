@@ -10,8 +10,8 @@ use tempfile::TempDir;
 use crate::store::Site;
 use crate::support::{Dialect, Outcome, Rpd};
 
-/// Only a hang takes this long.
-const DEADLINE: Duration = Duration::from_secs(240);
+/// Only a hang takes this long, even on a crowded machine.
+const DEADLINE: Duration = Duration::from_secs(1800);
 
 #[track_caller]
 pub(super) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
