@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { assertSound, rtl, scratchFile, traceOf, visit } from "./support.js";
+import { assertSound, rtl, scratchFile, traceOf, visit, written } from "./support.js";
 import { serve, visitServed } from "./workbench-support.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const PATH = "load /home/secret/model";
 
-function run(gemmNs) {
+function run(gemmNs, steps = 12) {
   const [ops, markers] = [[], []];
-  for (let step = 0, now = 1_000_000; step < 12; step++, now += 100_000) {
+  for (let step = 0, now = 1_000_000; step < steps; step++, now += 100_000) {
     const begin = now;
     for (const [name, ns] of [["gemm", gemmNs], [MARKUP, 300_000], [PATH, 100_000]]) ops.push([0, name, now, (now += ns)]);
     markers.push(["decode", begin - 1, now]);
@@ -43,6 +43,26 @@ test("the address opens the comparison, with a step of A above one of B", () =>
     assert.equal(await page.locator("main img").count(), 0);
     await assertSound(page);
   }));
+
+test("steps that are too few to compare are still drawn", () =>
+  visit(written("diff", run(500_000, 1), run(700_000, 1)), async (page) => {
+    assert.deepEqual(await page.locator(".step-stage b").allTextContents(), ["A, decode", "B, decode"]);
+  }));
+
+test("each category has its own colour, and the same one in the comparison", async (context) => {
+  const names = ["rotary_embedding", "reshape_and_cache", "silu_and_mul", "softmax", "reduce_kernel", "radix_sort", "argmax", "fused_adam"];
+  const trace = traceOf(names.map((name, op) => [0, name, op * 1_000_000, op * 1_000_000 + (9 - op) * 100_000]));
+  const { url, stop } = await serve(trace, "--against", trace);
+  context.after(stop);
+  const colours = (page) =>
+    page.locator("#categories td:first-child .tag").evaluateAll((tags) => Object.fromEntries(tags.map((tag) => [tag.textContent, tag.className])));
+  await visitServed(new URL(".", url).href, "", async (page) => {
+    const reported = await colours(page);
+    assert.equal(new Set(Object.values(reported)).size, names.length);
+    await page.goto(url);
+    assert.deepEqual(await colours(page), reported);
+  });
+});
 
 test("the report downloads, plain and redacted, and opens on its own", () =>
   visitServed(home, "", async (page) => {

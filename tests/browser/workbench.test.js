@@ -128,6 +128,7 @@ test("a dragged range counts the ops that SQL does, and a reload, Back and Forwa
     await page.selectOption("#colour", "kernel");
     const plain = await picture(page);
     await drag(page, await at(page, "Queue 0", 0.1), await at(page, "Queue 0", 0.2));
+    await page.waitForURL(({ searchParams }) => searchParams.has("range"));
     const [from, to] = address(page).range.split("..");
     const [calls] = sql(`SELECT count(*) FROM ops WHERE name = 'gemm_kernel' AND end_ns > ${from} AND start_ns < ${to}`);
     const shownCalls = () => page.locator("#range tr", { hasText: "gemm_kernel" }).locator("button").textContent();

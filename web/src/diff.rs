@@ -65,9 +65,14 @@ pub(crate) fn page(diff: &Diff, paths: [&Path; 2], analyses: Option<[&Analysis; 
     };
     let mut summary = Section::new("summary", "Summary", &summary);
     summary.styles = &[include_str!("../static/diff.css")];
+    // A's names come first, and so keep the colours that they have on A's own pages.
+    let (categories, phases) =
+        analyses.map(|[a, _]| (a.category_stats(), a.phase_stats())).unwrap_or_default();
+    let categories = categories.iter().map(|stat| &*stat.category);
+    let phases = phases.iter().filter_map(|stat| stat.phase.as_deref());
     let palette = Palette::new(
-        diff.categories.iter().map(|row| &*row.category),
-        diff.mix.iter().map(|row| &*row.phase),
+        categories.chain(diff.categories.iter().map(|row| &*row.category)),
+        phases.chain(diff.mix.iter().map(|row| &*row.phase)),
     );
     let steps = analyses.and_then(|runs| steps::section(diff, runs, &palette));
     Page {

@@ -21,10 +21,11 @@ impl Colour {
 const CATEGORIES: [&str; 7] =
     ["gemm", "attention", "communication", "moe", "norm", "elementwise", "copy"];
 const PHASES: [&str; 3] = ["prefill", "decode", "mixed"];
-const SPARES: [&str; 6] = ["spare1", "spare2", "spare3", "spare4", "spare5", "spare6"];
+const SPARES: [&str; 9] =
+    ["spare1", "spare2", "spare3", "spare4", "spare5", "spare6", "spare7", "spare8", "spare9"];
 
-/// The commonest categories and phases have the same colour on every page. The others share a few
-/// spare colours, so a colour never stands without its label.
+/// The commonest categories and phases have the same colour on every page. The others each get a
+/// spare colour while there is one, and are grey after that, so that no colour has two meanings.
 pub(crate) struct Palette {
     categories: HashMap<String, Colour>,
     phases: HashMap<String, Colour>,
@@ -68,7 +69,7 @@ fn assign<'a>(
     names: impl Iterator<Item = &'a str>,
     fixed: &[&'static str],
 ) -> HashMap<String, Colour> {
-    let mut spares = SPARES.iter().cycle();
+    let mut spares = SPARES.iter();
     let mut colours = HashMap::new();
     for name in names {
         colours.entry(name.to_owned()).or_insert_with(|| {

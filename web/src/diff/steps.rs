@@ -30,7 +30,12 @@ pub(super) fn section(diff: &Diff, runs: [&Analysis; 2], palette: &Palette) -> O
     phases.sort_by(|a, b| {
         b.weight_percent.unwrap_or(0.0).total_cmp(&a.weight_percent.unwrap_or(0.0))
     });
-    let scenes = phases.into_iter().filter_map(|row| scene(runs, &row.phase)).take(MAX_PHASES);
+    let mut phases: Vec<&str> = phases.into_iter().map(|row| &*row.phase).collect();
+    if phases.is_empty() {
+        // Steps that are too few to compare can still be looked at.
+        phases.extend(runs[0].phase_stats().iter().filter_map(|stat| stat.phase.as_deref()));
+    }
+    let scenes = phases.into_iter().filter_map(|phase| scene(runs, phase)).take(MAX_PHASES);
     let title = "Timeline of a typical step of A, over one of B".to_owned();
     let timeline = StepTimeline::new(title, scenes.collect(), palette, MAX_BLOCKS);
     Some(StepTimeline::equip(Section::new("steps", "Steps", &Steps { timeline })))

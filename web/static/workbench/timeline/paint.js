@@ -104,7 +104,8 @@ function labelGaps(pen, { from, blocks }, middle) {
  */
 function drawReadings(pen, { from, points }, top, { height, group }) {
   const extremes = state.layout.groups[group].lanes.flatMap(({ values }) => values ?? []);
-  const [low, high] = [Math.min(0, ...extremes), Math.max(0, ...extremes)];
+  // Not from zero, which would flatten a clock's dip of a few percent.
+  const [low, high] = [Math.min(...extremes), Math.max(...extremes)];
   /** @param {number} value */
   const yOf = (value) => top + height - 4 - (high > low ? (value - low) / (high - low) : 0.5) * (height - 8);
   pen.beginPath();
@@ -116,7 +117,7 @@ function drawReadings(pen, { from, points }, top, { height, group }) {
   });
   Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 1.5, lineJoin: "round" }).stroke();
   if (points.length === 0) return;
-  for (const x of [state.width, snap(xOf(from) + points[0].offset * pixelsPerNs())]) pen.lineTo(x, yOf(0));
+  for (const x of [state.width, snap(xOf(from) + points[0].offset * pixelsPerNs())]) pen.lineTo(x, top + height - 1);
   Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.12 }).fill();
   pen.globalAlpha = 1;
 }
