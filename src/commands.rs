@@ -30,7 +30,7 @@ use anyhow::Result;
 pub(crate) enum Command {
     /// Write a report: one HTML file that works offline
     Report(report::Args),
-    /// Serve the report on this machine
+    /// Explore a trace in the browser: its report, a timeline and a SQL console
     Serve(serve::Args),
     /// Show the top kernels and how busy each GPU was
     Summary(summary::Args),
