@@ -4,6 +4,7 @@ mod perfetto;
 mod rpd;
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -93,10 +94,13 @@ impl Outcome {
 pub(crate) fn real_trace(path: &str) -> Option<String> {
     let traces = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/traces");
     if !traces.is_dir() {
-        // `eprintln!` would be swallowed by the test harness.
-        let notice = format!("skipped: no ../shared/traces/{path}\n");
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        skipped(&format!("no ../shared/traces/{path}"));
         return None;
     }
     Some(traces.join(path).to_str().unwrap().to_owned())
+}
+
+pub(crate) fn skipped(why: &str) {
+    // `eprintln!` would be swallowed by the test harness.
+    std::io::stderr().write_all(format!("skipped: {why}\n").as_bytes()).unwrap();
 }

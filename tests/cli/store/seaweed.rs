@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use crate::support::skipped;
+
 const KEY: &str = "tester";
 const SECRET: &str = "not-a-secret";
 const MISSING: &str = "weed is missing: run scripts/setup";
@@ -30,9 +32,7 @@ impl Seaweed {
             let is_required =
                 std::env::var_os("RTL_TEST_REQUIRE_S3").is_some_and(|it| !it.is_empty());
             assert!(!is_required, "{MISSING}");
-            // `eprintln!` would be swallowed by the test harness.
-            writeln!(std::io::stderr(), "skipped: the tests on an S3 server, as {MISSING}")
-                .unwrap();
+            skipped(&format!("the tests on an S3 server, as {MISSING}"));
         }
         is_installed
     }

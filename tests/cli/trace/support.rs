@@ -187,8 +187,3 @@ pub(super) fn put(path: PathBuf, content: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, content).unwrap();
 }
-
-pub(super) fn skipped(why: &str) {
-    // `eprintln!` would be swallowed by the test harness.
-    std::io::stderr().write_all(format!("skipped: {why}\n").as_bytes()).unwrap();
-}

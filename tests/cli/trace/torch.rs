@@ -17,7 +17,9 @@ fn python_with_torch() -> Option<String> {
     if Command::new(&python).args(["-c", probe]).output().unwrap().status.success() {
         return Some(python);
     }
-    skipped("no PyTorch 2.5 or later; set RTL_TEST_PYTHON to an interpreter that has it");
+    crate::support::skipped(
+        "no PyTorch 2.5 or later; set RTL_TEST_PYTHON to an interpreter that has it",
+    );
     None
 }
 
