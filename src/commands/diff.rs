@@ -89,7 +89,10 @@ impl Args {
 
     /// A run that cannot be read is a result too: the inner error says why.
     fn load(&self, path: &PathBuf) -> Result<Result<Analysis, String>> {
-        match self.reading.load(std::slice::from_ref(path)) {
+        let loaded = self.reading.load(std::slice::from_ref(path));
+        // Two runs are held at once, so what reading freed must not linger beside them.
+        mimalloc::collect(true);
+        match loaded {
             Err(error) if error.is::<UsageError>() => Err(error),
             loaded => Ok(loaded
                 .map_err(|error| format!("{error:#}"))

@@ -123,7 +123,9 @@ impl Timeline {
             let tracks = tracks.iter().map(|&track| painter.draw(track)).collect();
             let (from_ns, cell_ns) = (Exact(painter.window.start), Exact(painter.cell()));
             let frame = Frame { from_ns, cell_ns, names: painter.names, tracks };
-            let body = serde_json::to_vec(&frame).map_err(ApiError::internal)?;
+            let blocks: usize = frame.tracks.iter().map(|track| track.blocks.len()).sum();
+            let mut body = Vec::with_capacity(blocks * CELL_BYTES);
+            serde_json::to_writer(&mut body, &frame).map_err(ApiError::internal)?;
             if body.len() < MAX_BYTES || level == grid.top {
                 return Ok(body);
             }
@@ -160,6 +162,7 @@ impl Painter<'_> {
         let keys = self.timeline.columns(kind).name;
         // By themselves, so that the cache misses of a large trace overlap.
         let keys: Vec<_> = blocks.iter().map(|block| keys[block.longest_row as usize]).collect();
+        drawn.blocks.reserve_exact(blocks.len());
         for (block, key) in blocks.iter().zip(keys) {
             let length = block.end - block.start;
             let filled = (block.busy as f64 * 100.0 / length.max(1) as f64).round() as u8;
