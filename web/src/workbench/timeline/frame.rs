@@ -71,6 +71,8 @@ struct Painter<'a> {
     pattern: &'a Pattern,
     window: Range<i64>,
     level: u32,
+    /// Two pixels: the least time for each bar of short spans.
+    pitch: u64,
     names: Vec<Name<'a>>,
     /// Places in `names`, by kind, key and, for a step that is numbered, row.
     places: HashMap<(Kind, Link, Link), usize>,
@@ -116,10 +118,12 @@ impl Timeline {
         let cells = width.min((MAX_BYTES / CELL_BYTES / tracks.len()) as u64);
         let cell = window.end.abs_diff(window.start).div_ceil(cells);
         let mut level = (u64::BITS - (cell - 1).leading_zeros()).min(grid.top);
+        let pitch = cell.saturating_mul(2);
         loop {
             let window = grid.floor(window.start, level)..window.end;
             let (names, places) = Default::default();
-            let mut painter = Painter { timeline: self, pattern, window, level, names, places };
+            let mut painter =
+                Painter { timeline: self, pattern, window, level, pitch, names, places };
             let tracks = tracks.iter().map(|&track| painter.draw(track)).collect();
             let (from_ns, cell_ns) = (Exact(painter.window.start), Exact(painter.cell()));
             let frame = Frame { from_ns, cell_ns, names: painter.names, tracks };
@@ -158,7 +162,8 @@ impl Painter<'_> {
     }
 
     fn spans(&mut self, kind: Kind, track: &Track, gaps_are_idle: bool) -> Drawn {
-        let (blocks, mut drawn) = (track.blocks(&self.window, self.level), Drawn::default());
+        let (mut blocks, mut drawn) = (track.blocks(&self.window, self.level), Drawn::default());
+        track.thin(&mut blocks, self.level, self.pitch);
         let keys = self.timeline.columns(kind).name;
         // By themselves, so that the cache misses of a large trace overlap.
         let keys: Vec<_> = blocks.iter().map(|block| keys[block.longest_row as usize]).collect();

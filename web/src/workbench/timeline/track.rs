@@ -9,7 +9,7 @@ use std::ops::Range;
 use arrow::buffer::ScalarBuffer;
 
 /// More would make the index smaller, and the dearest request dearer.
-const CROWDED: usize = 16;
+const CROWDED: usize = 8;
 
 /// Spans that follow each other on a track.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -187,6 +187,21 @@ impl Track {
             blocks.push(block);
         }
         blocks
+    }
+
+    /// Joins the blocks of cells that start within one stretch of `pitch` ns. Cells double from level
+    /// to level, so without this one zoom would cost twice as much as the next.
+    pub(super) fn thin(&self, blocks: &mut Vec<Block>, level: u32, pitch: u64) {
+        let stretch = |block: &Block| (self.grid.cell(block.start, level) << level) / pitch;
+        blocks.dedup_by(|next, kept| {
+            let joins = !kept.fills_a_cell(level)
+                && !next.fills_a_cell(level)
+                && stretch(kept) == stretch(next);
+            if joins {
+                kept.append(next);
+            }
+            joins
+        });
     }
 }
 
