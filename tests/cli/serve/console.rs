@@ -36,15 +36,16 @@ impl Served {
 
     /// Each statement has a thread, which ends when its engine has really stopped.
     fn await_running_queries(&self, count: usize) {
-        let is_query = |task: &std::fs::DirEntry| {
-            std::fs::read_to_string(task.path().join("comm")).is_ok_and(|name| name == "query\n")
+        let threads = || -> Vec<String> {
+            let tasks = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
+            let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm"));
+            tasks.flatten().flat_map(name).collect()
         };
-        let tasks = || std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
         let reached = (0..12_000).any(|_| {
             std::thread::sleep(Duration::from_millis(10));
-            tasks().flatten().filter(is_query).count() == count
+            threads().iter().filter(|name| *name == "query\n").count() == count
         });
-        assert!(reached, "there never were {count} running queries");
+        assert!(reached, "there never were {count} running queries among {:?}", threads());
     }
 }
 
