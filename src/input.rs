@@ -147,12 +147,21 @@ fn read_stored(traces: &[PathBuf]) -> Result<Option<rtl_model::Trace>> {
         return Err(UsageError(hint).into());
     }
     let Some(address) = traces.iter().find_map(|trace| Address::parse(trace)) else {
-        return Ok(None);
+        return match traces.iter().find_map(|trace| absent_store(trace)) {
+            Some(store) if traces.len() == 1 => Err(rtl_store::Error::NoStore(store.into()).into()),
+            _ => Ok(None),
+        };
     };
     let refusal = "a stored run is a whole run, so it cannot be read together with other traces";
     ensure!(traces.len() == 1, UsageError(refusal.into()));
     let store = Store::open(&address.store)?;
     Ok(Some(store.trace(&store.find(&address.run)?, &Bar::new())?))
+}
+
+/// What was meant as a store, in a `trace` that is neither a file nor a stored run.
+fn absent_store(trace: &Path) -> Option<&str> {
+    let (store, run) = trace.to_str().filter(|_| !trace.exists())?.rsplit_once('@')?;
+    (!store.is_empty() && (run == "latest" || Path::new(store).is_dir())).then_some(store)
 }
 
 fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {

@@ -6,7 +6,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
 use crate::render::printable;
+
+/// Parses the value of `-o`. A file among a store's own would replace a run's, or be taken for one.
+pub(crate) fn output() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match rtl_store::store_owning(&path) {
+        Some(store) if !is_stdout(&path) => {
+            Err(format!("the store {} keeps its own files there", shell_word(&store)))
+        }
+        _ => Ok(path),
+    })
+}
 
 /// The path must then not be printed after the output.
 pub(crate) fn is_stdout(path: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rtl_analyze::{Analysis, Options};
 
-use crate::naming::is_stdout;
+use crate::naming::{self, is_stdout};
 use crate::render::Format;
 use crate::{input, page};
 
@@ -23,7 +23,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Also write an HTML page with the listing and the waves; `-` is the page alone, on stdout
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Open the page in a browser; without --output, it is att.html
     #[arg(long)]

@@ -20,7 +20,7 @@ use split::Split;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Where to write; `-` is stdout [default: the trace's name with the format's ending, in this folder]
-    #[arg(short, long, value_name = "OUT")]
+    #[arg(short, long, value_name = "OUT", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Write several outputs: one for each GPU (gpu), or N stretches of time with equally many ops
     #[arg(long, value_name = "gpu|N")]

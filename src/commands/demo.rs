@@ -9,12 +9,12 @@ use rtl_model::Silent;
 use super::report;
 use crate::browser;
 use crate::input::Reading;
-use crate::naming::shell_word;
+use crate::naming::{self, shell_word};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Where to write the trace, or the report if FILE ends in .html; the other goes next to it
-    #[arg(short, long, value_name = "FILE", default_value = "rtl-demo.db")]
+    #[arg(short, long, value_name = "FILE", default_value = "rtl-demo.db", value_parser = naming::output())]
     output: PathBuf,
     /// Open the report in a browser (BROWSER, or the desktop's own)
     #[arg(long)]

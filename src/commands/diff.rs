@@ -8,7 +8,7 @@ use rtl_analyze::{Analysis, Diff, DiffOptions};
 use rtl_convert::Output;
 
 use crate::input::{self, Reading};
-use crate::naming::is_stdout;
+use crate::naming::{self, is_stdout};
 use crate::render::{Document, Format};
 use crate::{GateFailed, UsageError, browser, is_closed_pipe, messages};
 
@@ -31,7 +31,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Also write an HTML page, or by its ending .json, .md or .csv; `-` is the page alone, on stdout
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Open the page in a browser; without --output, it is diff.html
     #[arg(long)]

@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Also write an HTML page with charts; `-` is the page alone, on stdout
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Open the page in a browser; without --output, it is history.html
     #[arg(long)]

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use crate::Cli;
+use crate::{Cli, naming};
 
 #[derive(clap::Args)]
 pub(crate) struct CompletionsArgs {
@@ -17,7 +17,7 @@ pub(crate) struct CompletionsArgs {
 #[derive(clap::Args)]
 pub(crate) struct ManArgs {
     /// Write a page for each command to this folder, rather than print the main one
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = naming::output())]
     output: Option<PathBuf>,
 }
 

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{att, counters, sections, summary};
 use crate::input::Reading;
-use crate::naming::{shell_quoted, shell_word};
+use crate::naming::{self, shell_quoted, shell_word};
 use crate::render::{self, Format, printable};
 use crate::{interrupt, messages};
 
@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     counters: Option<PathBuf>,
     /// Where rocprofv3's files go [default: rtl-profile, or rtl-profile-2 and so on]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = naming::output())]
     output_dir: Option<PathBuf>,
     /// The folder of librocprof-trace-decoder.so, for --mode att
     #[arg(long, value_name = "DIR")]

@@ -5,7 +5,7 @@ use rtl_record::Folder;
 use rtl_spool::env::DEFAULT_OUTPUT;
 
 use super::trace::results::{self, Wanted, Written};
-use crate::naming::shell_word;
+use crate::naming::{self, shell_word};
 use crate::progress::Bar;
 use crate::{UsageError, messages};
 
@@ -16,7 +16,7 @@ pub(crate) struct Args {
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Where to write the trace [default: beside the recording, under its own name]
-    #[arg(short, long, value_name = "OUT")]
+    #[arg(short, long, value_name = "OUT", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Do not write the export for Perfetto
     #[arg(long)]

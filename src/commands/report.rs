@@ -12,7 +12,7 @@ use crate::{browser, messages, naming};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Where to write the report; `-` is stdout [default: the trace's name with .html, in this folder]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// Open the report in a browser (BROWSER, or the desktop's own)
     #[arg(long)]

@@ -17,10 +17,10 @@ use rtl_query::Session;
 
 use self::output::{Encoding, ResultFile};
 use self::runner::{Runner, Script};
-use crate::UsageError;
 use crate::input::{self, Reading};
 use crate::limits::QueryLimits;
 use crate::render::Format;
+use crate::{UsageError, naming};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,7 +58,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write the result to a file whose name ends in .parquet, .csv, .json or .md
-    #[arg(short, long, value_name = "FILE", conflicts_with = "list")]
+    #[arg(short, long, value_name = "FILE", conflicts_with = "list", value_parser = naming::output())]
     output: Option<PathBuf>,
     #[command(flatten)]
     limits: QueryLimits,

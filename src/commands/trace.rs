@@ -17,7 +17,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::amounts;
 use crate::input::Reading;
-use crate::naming::shell_word;
+use crate::naming::{self, shell_word};
 use crate::{interrupt, messages};
 use results::Wanted;
 
@@ -33,7 +33,7 @@ const LIVE: &str = "Live figures";
 )]
 pub(crate) struct Args {
     /// The trace; %r is the rank, %h the host, %p the process id [default: RTL_OUTPUT, or trace.db]
-    #[arg(short, long, value_name = "OUT")]
+    #[arg(short, long, value_name = "OUT", value_parser = naming::output())]
     output: Option<PathBuf>,
     /// hip adds HIP calls; the others all record every kernel, copy and marker [default: RTL_MODE,
     /// or standard; hip with --live]

@@ -17,6 +17,19 @@ pub fn is_store(place: &Path) -> bool {
     text.starts_with("s3://") && !text.contains('@') || place.join(MARKER).is_file()
 }
 
+/// The store in which `path` is, or would be, one of the store's own files.
+pub fn store_owning(path: &Path) -> Option<PathBuf> {
+    // Links and `..` hide where a path leads, and its end may not exist yet.
+    let path = std::path::absolute(path).ok()?;
+    let real = path
+        .ancestors()
+        .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)))?;
+    let is_own =
+        |entry: &&Path| [MARKER, "runs", "tables", "traces"].iter().any(|own| entry.ends_with(own));
+    let mut folders = real.ancestors().filter(is_own).filter_map(Path::parent);
+    folders.find(|folder| is_store(folder)).map(PathBuf::from)
+}
+
 /// Where a store is wanted, `STORE@RUN` would otherwise become a new one.
 pub(crate) fn refuse_run(place: &Path) -> Result<(), Error> {
     Address::parse(place).map_or(Ok(()), |Address { store, .. }| {

@@ -25,7 +25,7 @@ use object_store::ObjectStore;
 use url::Url;
 
 pub use add::{Added, NewRun};
-pub use address::{Address, is_store};
+pub use address::{Address, is_store, store_owning};
 pub use bucket::bucket;
 pub use error::Error;
 pub use manifest::{Label, Run, RunName, Time};

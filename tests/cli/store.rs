@@ -152,7 +152,35 @@ fn nothing_is_added_on_a_slip() {
         add(&Vec::from_iter(["new", "a.db"].into_iter().chain(flags.split(' ')))).failure(2);
     }
     assert!(site.rtl(&["history", "new"]).failure(1).contains("no store here"));
+    assert!(
+        site.rtl(&["summary", "new@latest"]).failure(1).contains("new: there is no store here")
+    );
     assert_eq!(site.sandbox.files(), ["a.db"]);
+}
+
+#[test]
+fn no_output_lands_among_the_files_of_a_store() {
+    let site = Site::folder();
+    site.write("a.db", 700_000);
+    site.add(&["a.db", "--name", "one"]);
+    let runs = site.sandbox.path(&site.store).join("runs");
+    std::os::unix::fs::symlink(runs, site.sandbox.path("link")).unwrap();
+    let commands = ["report STORE@one", "diff a.db a.db", "history STORE", "convert a.db", "demo"];
+    for command in commands.into_iter().chain(["sql a.db --run top", "recover a.db"]) {
+        for path in [
+            "STORE/rtl-store.json",
+            "STORE/runs/one.json",
+            "STORE/tables/../runs/two.json",
+            "STORE/traces/new/ops.parquet",
+            "link/one.json",
+        ] {
+            let error =
+                site.rtl(&Vec::from_iter(command.split(' ').chain(["-o", path]))).failure(2);
+            assert!(error.contains("keeps its own files there"), "{command} -o {path}: {error}");
+        }
+    }
+    site.rtl(&["report", "STORE@one", "-o", "STORE/one.html"]).success();
+    assert_eq!(site.query("SELECT run FROM runs"), json!([["one"]]));
 }
 
 #[test]
