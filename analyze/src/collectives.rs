@@ -95,7 +95,7 @@ impl Analysis {
     pub(crate) fn collectives_among(&self, is_selected: impl Fn(usize) -> bool) -> Vec<Collective> {
         let (trace, mut rows, mut id) = (&self.trace, Vec::new(), 0);
         for group in self.rank_groups() {
-            rounds::visit(&trace.ops, group, |transfer_ns, arrivals| {
+            rounds::visit(group, |transfer_ns, arrivals| {
                 id += 1;
                 let selected = arrivals
                     .iter()
@@ -131,16 +131,21 @@ impl Analysis {
                 .filter(|&place| times[place].comm_ns > 0)?;
             let time = &times[place];
             let window = member.window.start.max(time.start_ns)..member.window.end.min(time.end_ns);
-            let exposed_ns =
-                exposed_within(&part.trace.ops, &roles, &part.trace.gpus[place], &window);
+            let skew_ns = if window.is_empty() {
+                time.exposed_comm_ns
+            } else {
+                exposed_outside(&part.trace.ops, &roles, &part.trace.gpus[place], &window)
+            };
+            let exposed_ns = time.exposed_comm_ns - skew_ns;
             let window_ns = (window.end - window.start).clamp(0, time.span_ns);
             Some(Communication {
                 gpu,
                 window_ns,
                 exposed_ns,
                 exposed_percent: percent(exposed_ns, window_ns),
-                skew_ns: time.exposed_comm_ns - exposed_ns,
-                unmatched: member.unmatched.iter().filter(|&&op| is_selected(op)).count() as i64,
+                skew_ns,
+                unmatched: member.unmatched.iter().filter(|op| is_selected(op.row())).count()
+                    as i64,
                 ..Communication::default()
             })
         };
@@ -149,7 +154,7 @@ impl Analysis {
             let mut of_group: Vec<_> = group.members.par_iter().map(exposure).collect();
             if group.members.len() > 1 {
                 number += 1;
-                add_waits(&self.trace.ops, group, number, &is_selected, &mut of_group);
+                add_waits(group, number, &is_selected, &mut of_group);
             }
             rows.extend(of_group.into_iter().flatten());
         }
@@ -158,19 +163,20 @@ impl Analysis {
     }
 }
 
-fn exposed_within(ops: &Ops, roles: &[Role], gpu: &Gpu, window: &Range<i64>) -> i64 {
+/// Few ops reach outside the window, so this is quicker to find than the time within.
+fn exposed_outside(ops: &Ops, roles: &[Role], gpu: &Gpu, window: &Range<i64>) -> i64 {
     let mut layers = Layers::default();
-    for op in gpu.ops.clone() {
-        let (start, end) = (ops.start[op].max(window.start), ops.end[op].min(window.end));
-        if start < end {
-            layers.add(roles[ops.name_key(op)], start, end);
-        }
+    for op in gpu.ops.clone().take_while(|&op| ops.start[op] < window.start) {
+        layers.add(roles[ops.name_key(op)], ops.start[op], ops.end[op].min(window.start));
+    }
+    let ends = gpu.ops.clone().zip(&ops.end[gpu.ops.clone()]);
+    for (op, &end) in ends.filter(|&(_, &end)| end > window.end) {
+        layers.add(roles[ops.name_key(op)], ops.start[op].max(window.end), end);
     }
     layers.with_communication.length - layers.compute.length
 }
 
 fn add_waits(
-    ops: &Ops,
     group: &Group,
     number: i64,
     is_selected: impl Fn(usize) -> bool,
@@ -183,7 +189,7 @@ fn add_waits(
         cost: i64,
     }
     let (mut tallies, mut transfer, mut collectives) = (vec![Tally::default(); rows.len()], 0, 0);
-    rounds::visit(ops, group, |transfer_ns, arrivals| {
+    rounds::visit(group, |transfer_ns, arrivals| {
         if !arrivals.iter().any(|arrival| is_selected(arrival.op)) {
             return;
         }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::{Link, OpKind, OpPids, OpRow, Part, TextId};
 pub(crate) use narrow::Narrow;
-pub(crate) use survey::Survey;
+pub(crate) use survey::{Run, Survey};
 
 /// So many rows stay in the processor's cache while they are packed.
 const BLOCK_ROWS: usize = 1 << 13;
@@ -148,18 +148,26 @@ pub(crate) struct Block {
 
 impl Block {
     fn of(rows: &[OpRow]) -> Self {
+        // One pass for all columns, since each pass reads whole rows.
+        let first = rows.first().map(numbers).unwrap_or_default();
+        let (mut varying, mut largest_id) = ([0; COLUMNS], 0);
+        for op in rows {
+            let numbers = numbers(op);
+            (0..COLUMNS).for_each(|at| varying[at] |= numbers[at] ^ first[at]);
+            largest_id = op.id.unsigned_abs().max(largest_id);
+        }
         Self {
             count: rows.len() as u16,
-            id: Narrow::of(rows, |op| op.id),
-            largest_id: rows.iter().map(|op| op.id.unsigned_abs()).max().unwrap_or(0),
-            start: Narrow::of(rows, |op| op.start),
-            duration: Narrow::of(rows, |op| op.end.wrapping_sub(op.start)),
-            queue: Narrow::of(rows, |op| op.queue),
-            gpu: Narrow::of(rows, |op| op.gpu.into()),
-            name: Narrow::of(rows, |op| op.name.number()),
-            call: Narrow::of(rows, |op| op.call.number()),
-            marker: Narrow::of(rows, |op| op.marker.number()),
-            kind: Narrow::of(rows, |op| op.kind as i64),
+            id: column::<0>(rows, varying),
+            start: column::<1>(rows, varying),
+            duration: column::<2>(rows, varying),
+            queue: column::<3>(rows, varying),
+            gpu: column::<4>(rows, varying),
+            name: column::<5>(rows, varying),
+            call: column::<6>(rows, varying),
+            marker: column::<7>(rows, varying),
+            kind: column::<8>(rows, varying),
+            largest_id,
             survey: Survey::of(rows, &[]),
         }
     }
@@ -177,4 +185,18 @@ impl Block {
             kind: OpKind::ALL[self.kind.get(row) as usize],
         })
     }
+}
+
+const COLUMNS: usize = 9;
+
+/// In the order of [`Block`]'s columns.
+#[inline(always)]
+fn numbers(op: &OpRow) -> [i64; COLUMNS] {
+    let OpRow { id, start, end, queue, gpu, name, call, marker, kind } = *op;
+    let (name, call, marker) = (name.number(), call.number(), marker.number());
+    [id, start, end.wrapping_sub(start), queue, gpu.into(), name, call, marker, kind as i64]
+}
+
+fn column<const AT: usize>(rows: &[OpRow], varying: [i64; COLUMNS]) -> Narrow {
+    Narrow::varying(varying[AT], rows, |op| numbers(op)[AT])
 }

@@ -29,10 +29,34 @@ pub(crate) struct Member {
     /// Its place among the trace's GPUs.
     pub(crate) gpu: usize,
     /// One op for each of the group's collectives.
-    pub(super) matched: Vec<usize>,
-    pub(super) unmatched: Vec<usize>,
+    pub(super) matched: Vec<Op>,
+    pub(super) unmatched: Vec<Op>,
     /// When all members were being traced, on this one's clock.
     pub(super) window: Range<i64>,
+}
+
+/// A communication op. They lie far apart in the trace's columns, and are visited several times.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Op {
+    row: u32,
+    name: u32,
+    pub(super) start: i64,
+    pub(super) end: i64,
+}
+
+impl Op {
+    fn at(ops: &Ops, row: usize) -> Self {
+        let (name, start, end) = (ops.name_key(row) as u32, ops.start[row], ops.end[row]);
+        Self { row: row as u32, name, start, end }
+    }
+
+    pub(super) fn row(self) -> usize {
+        self.row as usize
+    }
+
+    pub(super) fn duration(self) -> i64 {
+        self.end - self.start
+    }
 }
 
 pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> Vec<Group> {
@@ -45,6 +69,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
             .ops
             .clone()
             .filter(|&op| roles[ops.name_key(op)] == Role::Communication)
+            .map(|op| Op::at(ops, op))
             .collect(),
         unmatched: Vec::new(),
         window: time.start_ns..time.end_ns,
@@ -66,7 +91,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
     let mut groups: Vec<Group> = Vec::new();
     for mut members in by_clock {
         if members.len() > 1 {
-            match_by_time(ops, &mut members);
+            match_by_time(&mut members);
         }
         let group = Group { members, shares_clock: true };
         match groups.iter_mut().find(|earlier| may_match_by_order(trace, earlier, &group)) {
@@ -80,7 +105,7 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
     for group in &mut groups {
         match &mut group.members[..] {
             [alone] => alone.unmatched = std::mem::take(&mut alone.matched),
-            members if !group.shares_clock => skip_start_up(ops, members),
+            members if !group.shares_clock => skip_start_up(members),
             _ => {}
         }
     }
@@ -88,38 +113,34 @@ pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> V
 }
 
 fn end_together(trace: &Trace, first: &Member, second: &Member) -> bool {
-    let ops = &trace.ops;
     let common =
         first.window.start.max(second.window.start)..=first.window.end.min(second.window.end);
     let in_common: Vec<_> = (0..second.matched.len())
-        .filter(|&round| common.contains(&ops.end[second.matched[round]]))
+        .filter(|&round| common.contains(&second.matched[round].end))
         .collect();
     // A regular workload on a clock that is off by whole rounds also ends together.
-    let in_step = !on_one_clock(trace, first, second) && same_sequence(ops, first, second);
+    let in_step = !on_one_clock(trace, first, second) && same_sequence(first, second);
     let has_partner = |round: usize| {
         let op = second.matched[round];
-        let begun = first.matched.partition_point(|&other| ops.start[other] <= ops.end[op]);
+        let begun = first.matched.partition_point(|&other| other.start <= op.end);
         (begun.saturating_sub(3)..begun).filter(|&other| !in_step || other == round).any(|other| {
             let other = first.matched[other];
-            ops.end[other] >= ops.start[op]
-                && ops.name_key(other) == ops.name_key(op)
-                && end_within_tolerance(ops, op, other, 0)
+            other.end >= op.start && other.name == op.name && end_within_tolerance(op, other, 0)
         })
     };
     mostly(&in_common, has_partner)
 }
 
 /// Whether the two leave each collective together, once a constant offset of their clocks is taken off.
-fn end_in_lockstep(ops: &Ops, first: &Member, second: &Member) -> bool {
+fn end_in_lockstep(first: &Member, second: &Member) -> bool {
     let pairs: Vec<_> = first.matched.iter().copied().zip(second.matched.iter().copied()).collect();
-    let offset =
-        rank(pairs.iter().map(|&(op, other)| ops.end[other] - ops.end[op]), 50).unwrap_or(0);
-    mostly(&pairs, |(op, other)| end_within_tolerance(ops, op, other, offset))
+    let offset = rank(pairs.iter().map(|&(op, other)| other.end - op.end), 50).unwrap_or(0);
+    mostly(&pairs, |(op, other)| end_within_tolerance(op, other, offset))
 }
 
-fn end_within_tolerance(ops: &Ops, op: usize, other: usize, offset: i64) -> bool {
-    let tolerance = (ops.duration(op).min(ops.duration(other)) / 2).max(END_TOLERANCE_NS);
-    (ops.end[other] - ops.end[op]).abs_diff(offset) <= tolerance.unsigned_abs()
+fn end_within_tolerance(op: Op, other: Op, offset: i64) -> bool {
+    let tolerance = (op.duration().min(other.duration()) / 2).max(END_TOLERANCE_NS);
+    (other.end - op.end).abs_diff(offset) <= tolerance.unsigned_abs()
 }
 
 fn mostly<T: Copy>(items: &[T], holds: impl Fn(T) -> bool) -> bool {
@@ -134,24 +155,23 @@ fn on_one_clock(trace: &Trace, first: &Member, second: &Member) -> bool {
     a.host == b.host && (a.host.is_some() || a.sources == b.sources)
 }
 
-fn same_sequence(ops: &Ops, first: &Member, second: &Member) -> bool {
-    let name = |&op: &usize| ops.name_key(op);
+fn same_sequence(first: &Member, second: &Member) -> bool {
+    let name = |op: &Op| op.name;
     first.matched.len() == second.matched.len()
         && first.matched.iter().map(name).eq(second.matched.iter().map(name))
 }
 
 /// Keeps the collectives in which all members were at once, so that a lost op shifts no other.
-fn match_by_time(ops: &Ops, members: &mut [Member]) {
+fn match_by_time(members: &mut [Member]) {
     let lists: Vec<_> =
         members.iter_mut().map(|member| std::mem::take(&mut member.matched)).collect();
     let mut next = vec![0; lists.len()];
     while next.iter().zip(&lists).all(|(&next, list)| next < list.len()) {
         let heads = || next.iter().zip(&lists).map(|(&next, list)| list[next]);
-        let last_start = heads().map(|op| ops.start[op]).max().unwrap_or(0);
+        let last_start = heads().map(|op| op.start).max().unwrap_or(0);
         let (first_to_end, op) =
-            heads().enumerate().min_by_key(|&(_, op)| ops.end[op]).unwrap_or_default();
-        if last_start <= ops.end[op] && heads().all(|other| ops.name_key(other) == ops.name_key(op))
-        {
+            heads().enumerate().min_by_key(|&(_, op)| op.end).unwrap_or_default();
+        if last_start <= op.end && heads().all(|other| other.name == op.name) {
             members.iter_mut().zip(heads()).for_each(|(member, op)| member.matched.push(op));
             next.iter_mut().for_each(|next| *next += 1);
         } else {
@@ -162,8 +182,10 @@ fn match_by_time(ops: &Ops, members: &mut [Member]) {
     let end = members.iter().map(|member| member.window.end).min().unwrap_or(0);
     for (member, list) in members.iter_mut().zip(lists) {
         let mut matched = member.matched.iter().peekable();
-        member.unmatched =
-            list.into_iter().filter(|op| matched.next_if_eq(&op).is_none()).collect();
+        member.unmatched = list
+            .into_iter()
+            .filter(|op| matched.next_if(|it| it.row == op.row).is_none())
+            .collect();
         member.window = start..end;
     }
 }
@@ -172,19 +194,19 @@ fn match_by_time(ops: &Ops, members: &mut [Member]) {
 fn may_match_by_order(trace: &Trace, first: &Group, second: &Group) -> bool {
     let (a, b) = (&first.members[0], &second.members[0]);
     let are_groups = first.members.len() > 1 && second.members.len() > 1;
-    same_sequence(&trace.ops, a, b)
+    same_sequence(a, b)
         && (!are_groups
             || !first.shares_clock
-            || !on_one_clock(trace, a, b) && end_in_lockstep(&trace.ops, a, b))
+            || !on_one_clock(trace, a, b) && end_in_lockstep(a, b))
 }
 
 /// Without a common clock, the first collective is the first moment known to be common to all.
-fn skip_start_up(ops: &Ops, members: &mut [Member]) {
+fn skip_start_up(members: &mut [Member]) {
     let firsts = members
         .iter()
-        .filter_map(|member| member.matched.first().map(|&op| ops.end[op] - member.window.start));
+        .filter_map(|member| member.matched.first().map(|&op| op.end - member.window.start));
     let Some(shortest_lead) = firsts.min() else { return };
     for member in members {
-        member.window.start = ops.end[member.matched[0]] - shortest_lead;
+        member.window.start = member.matched[0].end - shortest_lead;
     }
 }

@@ -1,7 +1,5 @@
 //! Splits each matched collective into waiting and transfer.
 
-use rtl_model::Ops;
-
 use super::matching::Group;
 
 /// One rank's part in one collective.
@@ -14,18 +12,18 @@ pub(super) struct Arrival {
 }
 
 /// Calls `each` with every collective's transfer time and its arrivals, in the members' order.
-pub(super) fn visit(ops: &Ops, group: &Group, mut each: impl FnMut(i64, &[Arrival])) {
+pub(super) fn visit(group: &Group, mut each: impl FnMut(i64, &[Arrival])) {
     let mut arrivals = Vec::new();
     for round in 0..group.members[0].matched.len() {
         let of_round =
             || group.members.iter().map(|member| (member.matched[round], &member.window));
-        let transfer = of_round().map(|(op, _)| ops.duration(op)).min().unwrap_or(0);
-        let last_start = of_round().map(|(op, _)| ops.start[op]).max().unwrap_or(0);
+        let transfer = of_round().map(|(op, _)| op.duration()).min().unwrap_or(0);
+        let last_start = of_round().map(|(op, _)| op.start).max().unwrap_or(0);
         arrivals.clear();
         arrivals.extend(of_round().map(|(op, window)| {
-            let all_present = if group.shares_clock { last_start } else { ops.end[op] - transfer };
-            let wait = all_present.min(ops.end[op]) - ops.start[op].max(window.start);
-            Arrival { op, wait: wait.max(0), lag: None }
+            let all_present = if group.shares_clock { last_start } else { op.end - transfer };
+            let wait = all_present.min(op.end) - op.start.max(window.start);
+            Arrival { op: op.row(), wait: wait.max(0), lag: None }
         }));
 
         let (mut last, mut least, mut second_least) = (0, i64::MAX, i64::MAX);

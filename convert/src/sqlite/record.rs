@@ -90,42 +90,36 @@ pub(super) fn varint(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
 }
 
 /// The type of a value, and where in its record it starts.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Field {
     serial: u32,
     offset: u32,
-    integer: Option<IntegerForm>,
+    /// An integer is the eight bytes here, shifted right. That needs no branch on its width, which
+    /// varies from row to row beyond prediction. Other values have a place outside every record.
+    integer_at: u32,
+    shift: u8,
+}
+
+impl Default for Field {
+    fn default() -> Self {
+        Self::new(NULL, 0, 0)
+    }
 }
 
 impl Field {
+    /// `type_at` is where the last byte of its serial type is.
     #[inline(always)]
-    fn new(serial: u32, offset: u32) -> Self {
-        Self { serial, offset, integer: INTEGER_FORMS.get(serial as usize).copied().flatten() }
+    fn new(serial: u32, type_at: u32, offset: u32) -> Self {
+        let (integer_at, shift) = match serial {
+            1..=INT64 => (offset, 64 - 8 * SIZES[serial as usize]),
+            // These have no body, but their types' first bits will do: 0000|1000 and 00001|001.
+            ZERO => (type_at, 64 - 4),
+            ONE => (type_at, 64 - 5),
+            _ => (u32::MAX, 0),
+        };
+        Self { serial, offset, integer_at, shift }
     }
 }
-
-/// How to get an integer from the eight bytes at its place, with no branch on its width, which varies
-/// from row to row beyond prediction.
-#[derive(Clone, Copy)]
-struct IntegerForm {
-    shift: u8,
-    mask: i8,
-    is_one: bool,
-}
-
-/// By serial type.
-const INTEGER_FORMS: [Option<IntegerForm>; ONE as usize + 1] = {
-    let mut forms = [None; _];
-    let mut serial = 1;
-    while serial <= INT64 as usize {
-        forms[serial] =
-            Some(IntegerForm { shift: 64 - 8 * SIZES[serial], mask: -1, is_one: false });
-        serial += 1;
-    }
-    forms[ZERO as usize] = Some(IntegerForm { shift: 0, mask: 0, is_one: false });
-    forms[ONE as usize] = Some(IntegerForm { shift: 0, mask: 0, is_one: true });
-    forms
-};
 
 /// Locates the values of a record of `length` bytes at the start of `bytes`, as many as fit
 /// `fields`. Returns how many values it has, or `None` if it is malformed.
@@ -136,8 +130,8 @@ pub(super) fn parse(bytes: &[u8], length: usize, fields: &mut [Field]) -> Option
         && usize::from(header) == fields.len() + 1
     {
         let (mut offset, mut high_bits) = (u32::from(header), header);
-        for (field, &serial) in fields.iter_mut().zip(serials) {
-            *field = Field::new(serial.into(), offset);
+        for ((field, &serial), at) in fields.iter_mut().zip(serials).zip(1..) {
+            *field = Field::new(serial.into(), at, offset);
             offset += u32::from(SIZES[usize::from(serial & 0x7f)]);
             high_bits |= serial;
         }
@@ -157,7 +151,7 @@ fn parse_any(record: &[u8], fields: &mut [Field]) -> Option<usize> {
         let (serial, next) = varint(header, at)?;
         let serial = u32::try_from(serial).ok()?;
         if let Some(field) = fields.get_mut(count) {
-            *field = Field::new(serial, offset);
+            *field = Field::new(serial, next as u32 - 1, offset);
         }
         offset = offset.checked_add(size(serial))?;
         (at, count) = (next, count + 1);
@@ -174,7 +168,8 @@ pub(super) fn append(value: Value, bytes: &mut Vec<u8>) -> Field {
     let offset = bytes.len() as u32;
     let mut put = |serial: u32, body: &[u8]| {
         bytes.extend_from_slice(body);
-        Field::new(serial, offset)
+        // None of these types lacks a body and is an integer.
+        Field::new(serial, u32::MAX, offset)
     };
     match value {
         Value::Null => put(NULL, &[]),
@@ -216,9 +211,8 @@ impl<'page> Row<'page> {
 
     #[inline(always)]
     fn stored_integer(&self, field: Field) -> Option<i64> {
-        let (IntegerForm { shift, mask, is_one }, offset) = (field.integer?, field.offset as usize);
-        let loaded = i64::from_be_bytes(self.bytes.get(offset..offset + 8)?.try_into().ok()?);
-        Some(loaded >> shift & i64::from(mask) | i64::from(is_one))
+        let at = field.integer_at as usize;
+        Some(i64::from_be_bytes(self.bytes.get(at..at + 8)?.try_into().ok()?) >> field.shift)
     }
 
     #[inline(never)]

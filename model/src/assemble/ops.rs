@@ -110,13 +110,13 @@ impl Files {
         let mut of_gpus = vec![Vec::new(); numbering.gpus.len()];
         for (source, block) in self.blocks() {
             for run in &block.survey.runs {
-                let piece = Piece { file: &self.translations[source], block, rows: &run.rows };
+                let piece = Piece { file: &self.translations[source], block, run };
                 of_gpus[numbering.place(source, run.gpu)].push(piece);
             }
         }
         let mut rows = 0;
         for (gpu, pieces) in numbering.gpus.iter_mut().zip(&of_gpus) {
-            gpu.ops = rows..rows + pieces.iter().map(|piece| piece.rows.len()).sum::<usize>();
+            gpu.ops = rows..rows + pieces.iter().map(|piece| piece.run.count).sum::<usize>();
             rows = gpu.ops.end;
         }
         of_gpus.concat()

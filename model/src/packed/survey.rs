@@ -1,5 +1,7 @@
 //! What assembly needs to know of a block of ops, found while its rows are in the processor's cache.
 
+use std::ops::Range;
+
 use crate::assemble::MAX_TIME;
 use crate::{OpRow, TextId};
 
@@ -19,7 +21,17 @@ pub(crate) struct Survey {
 /// The usable rows of one GPU.
 pub(crate) struct Run {
     pub(crate) gpu: i32,
-    pub(crate) rows: Vec<u16>,
+    pub(crate) rows: Vec<Range<u16>>,
+    pub(crate) count: usize,
+}
+
+impl Run {
+    fn add(&mut self, rows: Range<u16>) {
+        if !rows.is_empty() {
+            self.count += rows.len();
+            self.rows.push(rows);
+        }
+    }
 }
 
 impl Survey {
@@ -32,10 +44,10 @@ impl Survey {
             let gpu = of_gpu[0].gpu;
             let known = survey.runs.iter().position(|run| run.gpu == gpu);
             let run = known.unwrap_or_else(|| {
-                survey.runs.push(Run { gpu, rows: Vec::new() });
+                survey.runs.push(Run { gpu, rows: Vec::new(), count: 0 });
                 survey.runs.len() - 1
             });
-            let (mut usable, mut total) = (std::mem::take(&mut survey.runs[run].rows), 0);
+            let (mut usable_from, mut total) = (first, 0);
             for (op, row) in of_gpu.iter().zip(first..) {
                 survey.has_zero_start |= op.start == 0;
                 if op.end < op.start {
@@ -47,20 +59,22 @@ impl Survey {
                     survey.out_of_range += 1;
                 } else {
                     total += i128::from(op.end - op.start);
-                    usable.push(row);
                     let name = op.name.number() as u64;
-                    if std::mem::replace(&mut recent_names[name as usize % RECENT_NAMES], name)
-                        != name
-                    {
+                    let recent = &mut recent_names[name as usize % RECENT_NAMES];
+                    if *recent != name {
+                        *recent = name;
                         survey.names.push(op.name);
                     }
+                    continue;
                 }
+                survey.runs[run].add(usable_from..row);
+                usable_from = row + 1;
             }
-            survey.runs[run].rows = usable;
-            survey.total_duration += total;
             first += of_gpu.len() as u16;
+            survey.runs[run].add(usable_from..first);
+            survey.total_duration += total;
         }
-        survey.runs.retain(|run| !run.rows.is_empty());
+        survey.runs.retain(|run| run.count > 0);
         survey
     }
 }

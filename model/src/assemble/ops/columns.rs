@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::assemble::host::Host;
-use crate::packed::{Block, Narrow};
+use crate::packed::{Block, Narrow, Run};
 use crate::text::Dictionary;
 use crate::{Gpu, Link, OpKind, Ops};
 
@@ -25,13 +25,13 @@ pub(super) struct Translation {
 pub(super) struct Piece<'a> {
     pub(super) file: &'a Translation,
     pub(super) block: &'a Block,
-    pub(super) rows: &'a [u16],
+    pub(super) run: &'a Run,
 }
 
 impl Piece<'_> {
     #[inline]
     fn unpack<T>(self, column: &Narrow, slots: &mut [T], convert: impl Fn(i64) -> T) {
-        column.gather(self.rows, slots, |slot, value| *slot = convert(value));
+        column.gather(&self.run.rows, slots, |slot, value| *slot = convert(value));
     }
 
     /// Memory that is never written to costs nothing, and many files have no links.
@@ -55,7 +55,7 @@ pub(super) struct Columns {
 
 impl Columns {
     pub(super) fn of(pieces: &[Piece]) -> Self {
-        let rows = pieces.iter().map(|piece| piece.rows.len()).sum();
+        let rows = pieces.iter().map(|piece| piece.run.count).sum();
         Self {
             id: filled(vec![0; rows], pieces, |piece, slots| {
                 piece.unpack(&piece.block.id, slots, |id| id + piece.file.id_offset);
@@ -65,7 +65,7 @@ impl Columns {
             }),
             end: filled(vec![0; rows], pieces, |piece, slots| {
                 piece.unpack(&piece.block.start, slots, |start| start);
-                piece.block.duration.gather(piece.rows, slots, |end, duration| *end += duration);
+                piece.block.duration.gather(&piece.run.rows, slots, |end, length| *end += length);
             }),
             queue: filled(vec![0; rows], pieces, |piece, slots| {
                 piece.unpack(&piece.block.queue, slots, |queue| queue);
@@ -142,7 +142,7 @@ fn filled<T: Send>(
 ) -> Vec<T> {
     let mut rest = column.as_mut_slice();
     let shares: Vec<_> =
-        pieces.iter().filter_map(|piece| rest.split_off_mut(..piece.rows.len())).collect();
+        pieces.iter().filter_map(|piece| rest.split_off_mut(..piece.run.count)).collect();
     shares.into_par_iter().zip(pieces).for_each(|(slots, &piece)| fill(piece, slots));
     column
 }
