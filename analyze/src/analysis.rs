@@ -81,7 +81,8 @@ impl Analysis {
     pub fn prepare(&self) {
         std::thread::scope(|scope| {
             scope.spawn(|| self.phase_stats());
-            scope.spawn(|| (self.communication(), self.idle_totals()));
+            scope.spawn(|| self.communication());
+            scope.spawn(|| self.idle_totals());
             self.kernel_stats();
         });
     }

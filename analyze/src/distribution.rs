@@ -71,19 +71,16 @@ pub(crate) fn percent(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 * 100.0 / whole as f64)
 }
 
-/// The values of rows `0..rows`, sorted into `groups` lists by `entry`, which gives a row's group
-/// and value.
+/// Sorts `values` into `groups` lists, by the key beside each.
 pub(crate) fn grouped(
-    rows: usize,
     groups: usize,
-    entry: impl Fn(usize) -> (usize, i64) + Sync,
+    keys: impl Iterator<Item = usize> + Clone,
+    values: impl Iterator<Item = i64>,
 ) -> Vec<Vec<i64>> {
     let mut counts = vec![0; groups];
-    (0..rows).for_each(|row| counts[entry(row).0] += 1);
+    keys.clone().for_each(|key| counts[key] += 1);
     let mut lists: Vec<Vec<i64>> = counts.into_iter().map(Vec::with_capacity).collect();
-    for (group, value) in (0..rows).map(entry) {
-        lists[group].push(value);
-    }
+    keys.zip(values).for_each(|(key, value)| lists[key].push(value));
     lists
 }
 

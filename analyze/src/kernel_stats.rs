@@ -100,13 +100,13 @@ impl Analysis {
             let (ops, names) = (&self.trace.ops, self.names());
             // An op cut at the window's edge counts whole in the statistics, but not in the totals.
             let clipped = &self.narrowing.clipped;
-            let whole = |op| {
-                clipped
-                    .binary_search_by_key(&op, |&(op, _)| op)
-                    .map_or(ops.duration(op), |place| clipped[place].1)
-            };
-            let mut durations =
-                grouped(ops.id.len(), names.len(), |op| (ops.name_key(op), whole(op)));
+            let mut cut = clipped.iter().peekable();
+            let spans = ops.start.iter().zip(&ops.end[..]).enumerate();
+            let whole = spans.map(|(op, (start, end))| {
+                cut.next_if(|&&(row, _)| row == op).map_or(end - start, |&(_, whole)| whole)
+            });
+            let keys = ops.name.keys().iter().map(|key| key.row().unwrap_or_default());
+            let mut durations = grouped(names.len(), keys, whole);
             let mut found = distributions(&mut durations);
             for &(op, whole) in clipped {
                 found[ops.name_key(op)]

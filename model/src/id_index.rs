@@ -35,6 +35,18 @@ impl IdIndex {
         Self(Layout::Dense { first, rows })
     }
 
+    /// The rows that can be found, in the order of their ids.
+    pub fn ascending(&self) -> Vec<usize> {
+        match &self.0 {
+            Layout::Dense { rows, .. } => rows.iter().filter_map(|row| row.row()).collect(),
+            Layout::Sparse(rows) => {
+                let mut rows = Vec::from_iter(rows);
+                rows.sort_unstable_by_key(|&(&id, _)| id);
+                rows.into_iter().filter_map(|(_, row)| row.row()).collect()
+            }
+        }
+    }
+
     #[inline]
     pub fn find(&self, id: i64) -> Link {
         match &self.0 {

@@ -89,17 +89,19 @@ fn check_durations(analysis: &Analysis, health: &mut Health) {
 }
 
 fn check_causality(trace: &Trace, health: &mut Health) {
-    let Trace { ops, calls, markers, .. } = trace;
-    let lead = |op: usize| {
-        let of_call = ops.call[op].row().map(|call| calls.start[call]);
-        let launched_after =
-            of_call.or_else(|| ops.marker[op].row().map(|marker| markers.start[marker]));
-        launched_after.map_or(0, |launch| launch - ops.start[op])
+    let Trace { ops, calls, markers, gpus, .. } = trace;
+    let add = |a: (u64, u64, i64), b: (u64, u64, i64)| (a.0 + b.0, a.1 + b.1, a.2.max(b.2));
+    let (call_starts, marker_starts) = (&calls.start[..], &markers.start[..]);
+    let of_gpu = |gpu: &Gpu| {
+        let links = ops.call[gpu.ops.clone()].iter().zip(&ops.marker[gpu.ops.clone()]);
+        let leads = links.zip(&ops.start[gpu.ops.clone()]).filter_map(|((call, marker), start)| {
+            let of_call = call.row().map(|call| call_starts[call]);
+            Some(of_call.or_else(|| marker.row().map(|marker| marker_starts[marker]))? - start)
+        });
+        let early = leads.filter(|&lead| lead > 0);
+        early.map(|lead| (1, u64::from(lead > CLOCK_TOLERANCE_NS), lead)).fold((0, 0, 0), add)
     };
-    let early = ops.rows().into_par_iter().with_min_len(1 << 16).map(lead).filter(|&lead| lead > 0);
-    let (count, beyond_tolerance, worst) = early
-        .map(|lead| (1, u64::from(lead > CLOCK_TOLERANCE_NS), lead))
-        .reduce(|| (0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2)));
+    let (count, beyond_tolerance, worst) = gpus.par_iter().map(of_gpu).reduce(|| (0, 0, 0), add);
     let systematic = beyond_tolerance > 0 && beyond_tolerance * 100 >= ops.id.len() as u64;
     let detail = format!(
         "Ops start before they were launched, by up to {}, so the host's and the GPU's clocks disagree. \

@@ -121,11 +121,11 @@ impl<'trace> MarkerAttribution<'trace> {
         let mut cursor = 0;
         self.fill(gpu, share, Method::Launch, |op| {
             let marker = ops.marker[op].row()?;
-            let thread = markers.thread[marker];
             // Ranges that overlap without nesting hide a phase from the chain of parents.
-            match ops.call[op].row().filter(|&call| calls.thread[call] == thread) {
+            match ops.call[op].row().filter(|&call| calls.thread[call] == markers.thread[marker]) {
                 Some(call) => {
-                    self.open_on_thread.get(&thread)?.at(calls.start[call], &mut cursor).row()
+                    let open = self.open_on_thread.get(&calls.thread[call])?;
+                    open.at(calls.start[call], &mut cursor).row()
                 }
                 None => self.phase_markers.nearest[marker].row(),
             }

@@ -44,7 +44,9 @@ impl RowIndex {
 
     /// One index of all the rows of `chunks`, whose ids need not ascend.
     pub(super) fn join(chunks: impl IntoIterator<Item = Self>) -> Self {
-        let mut all = Self::default();
+        let chunks = Vec::from_iter(chunks);
+        let runs = chunks.iter().map(|chunk| chunk.runs.len()).sum();
+        let mut all = Self { runs: Vec::with_capacity(runs), rows: 0 };
         for run in chunks.into_iter().flat_map(|chunk| chunk.runs) {
             all.extend(run.id, run.length);
         }

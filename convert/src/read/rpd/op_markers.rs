@@ -150,22 +150,24 @@ fn parents(markers: &[MarkerRow], ids: &[i64], ids_repeat: bool) -> Vec<Link> {
     let mut recording = Vec::with_capacity(ids.len() - without.len());
     for row in (0..ids.len()).filter(|&row| ids[row] != 0) {
         if ids_repeat && !issued.insert(ids[row]) {
-            nest_by_id(markers, ids, &mut recording, &mut parents);
+            nest_by_id(markers, ids, &recording, &mut parents);
             recording.clear();
             issued = HashSet::from_iter([ids[row]]);
         }
         recording.push(row);
     }
-    nest_by_id(markers, ids, &mut recording, &mut parents);
+    nest_by_id(markers, ids, &recording, &mut parents);
     parents
 }
 
 /// The parent is the enclosing marker with the greatest smaller id. It also closes later, which
 /// keeps apart the equal spans of different threads, in files whose rows show the order of closing.
-fn nest_by_id(markers: &[MarkerRow], ids: &[i64], rows: &mut [usize], parents: &mut [Link]) {
+fn nest_by_id(markers: &[MarkerRow], ids: &[i64], rows: &[usize], parents: &mut [Link]) {
     let shows_closing = !rows.is_sorted_by_key(|&row| ids[row]);
-    rows.sort_by_key(|&row| ids[row]);
-    nest(rows, parents, |outer, inner| {
+    // No two of them share an id, so the index has all, and is far quicker than sorting.
+    let mut by_id = IdIndex::new(rows.iter().map(|&row| ids[row])).ascending();
+    by_id.iter_mut().for_each(|place| *place = rows[*place]);
+    nest(&by_id, parents, |outer, inner| {
         encloses(&markers[outer], &markers[inner]) && (outer > inner || !shows_closing)
     });
 }
