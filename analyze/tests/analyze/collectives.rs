@@ -55,6 +55,20 @@ fn a_rank_traced_from_later_on_shifts_no_match() {
 }
 
 #[test]
+fn exposed_time_is_cut_at_both_ends_of_the_common_window() {
+    let mut recording = Recording::new();
+    recording.on(0, 1).op("all_gather", Link::NONE, -300 * US, 100 * US);
+    recording.op("gemm", Link::NONE, -200 * US, -150 * US);
+    (0..2).for_each(|gpu| rank(&mut recording, gpu, 0..10, 900, 0));
+    recording.on(1, 1).op("all_gather", Link::NONE, 9910 * US, 10_500 * US);
+    recording.op("gemm", Link::NONE, 10_000 * US, 10_030 * US);
+    let analysis = recording.analyse();
+    let rows = analysis.communication().iter();
+    let times = Vec::from_iter(rows.map(|row| (row.exposed_ns / US, row.skew_ns / US)));
+    assert_eq!(times, [(200, 300 - 50), (200, 580 - 30)]);
+}
+
+#[test]
 fn waiting_for_a_rank_to_start_is_not_communication() {
     let late = 17_460_000 * US;
     let mut recording = Recording::new();

@@ -35,5 +35,8 @@ fn ids_are_found_however_they_are_spread() {
         for id in ids.iter().copied().chain([i64::MIN, -1, 0, 4, 8, 10, i64::MAX]) {
             assert_eq!(index.find(id).row(), ids.iter().position(|&known| known == id));
         }
+        let mut sorted = ids.to_vec();
+        sorted.sort_unstable();
+        assert_eq!(Vec::from_iter(index.ascending().into_iter().map(|row| ids[row])), sorted);
     }
 }

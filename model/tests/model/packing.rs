@@ -6,10 +6,11 @@ const SPREADS: [u64; 9] = [0, 1, 0xff, 0x100, 0xffff, 0x1_0000, 0xffff_ffff, 1 <
 
 #[test]
 fn packed_ops_come_back_as_they_were() {
-    for (seed, spread) in (0..).zip(SPREADS) {
+    let cases = SPREADS.into_iter().flat_map(|spread| [(spread, false), (spread, true)]);
+    for (seed, (spread, is_round)) in (0..).zip(cases) {
         let (mut rng, mut part) = (Rng::with_seed(seed), Part::default());
         let names = ["a", "b", "c"].map(|name| part.text.push(name));
-        let least = rng.i64(..);
+        let least = rng.i64(..) << if is_round { 40 } else { 0 };
         let op = |_| {
             let mut number = || {
                 let distance = [0, spread, rng.u64(..=spread)][rng.usize(..3)];
