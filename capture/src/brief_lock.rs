@@ -9,6 +9,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 use std::{hint, thread};
 
+use crate::sys;
+
 const SPINS: u32 = 200;
 /// A sleep, unlike a yield, lets a holder of lower priority run.
 const NAP: Duration = Duration::from_micros(20);
@@ -47,7 +49,7 @@ impl<T> BriefLock<T> {
         while self.held.load(Relaxed) {
             match spins.next() {
                 Some(_) => hint::spin_loop(),
-                None => thread::sleep(NAP),
+                None => sys::unnoticed(|| thread::sleep(NAP)),
             }
         }
     }

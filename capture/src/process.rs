@@ -50,7 +50,7 @@ fn begin() -> &'static Process {
 /// This process's spool, which is made when first asked for; `None` if there is to be none.
 #[inline]
 pub(crate) fn spool() -> Option<&'static Spool> {
-    get().spool.get_or_init(|| sys::keeping_errno(Spool::create)).as_ref()
+    get().spool.get_or_init(|| sys::unnoticed(Spool::create)).as_ref()
 }
 
 /// The spool, if something has been recorded.
@@ -148,7 +148,7 @@ macro_rules! exec {
             before_leaving();
             // SAFETY: this is the function's own type, and the arguments are the caller's.
             let failure = unsafe { $next.function::<Exec>().map_or(-1, |exec| exec(file, $($list),*)) };
-            sys::keeping_errno(|| set_exited(false));
+            sys::unnoticed(|| set_exited(false));
             failure
         }
     };

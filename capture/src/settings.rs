@@ -32,7 +32,7 @@ pub(crate) enum Destination {
 #[inline]
 pub(crate) fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
-    SETTINGS.get_or_init(|| sys::keeping_errno(Settings::from_environment))
+    SETTINGS.get_or_init(|| sys::unnoticed(Settings::from_environment))
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it takes no lock, and a closed stderr is no error.
@@ -40,7 +40,7 @@ pub(crate) fn say(message: std::fmt::Arguments<'_>) {
     use std::os::fd::AsFd;
     if let Ok(stderr) = std::io::stderr().as_fd().try_clone_to_owned() {
         let line = format!("rtl[{}]: {message}\n", std::process::id());
-        let _ = File::from(stderr).write_all(line.as_bytes());
+        let _ = sys::unnoticed(|| File::from(stderr).write_all(line.as_bytes()));
     }
 }
 

@@ -105,7 +105,7 @@ impl Spool {
         if !may_reuse() && !may_grow() {
             return None;
         }
-        sys::keeping_errno(|| {
+        sys::unnoticed(|| {
             let mut chunks = lock(&self.chunks);
             if let Some(chunk) = chunks.spare.pop() {
                 return Some(chunk);

@@ -13,6 +13,7 @@ const MADV_POPULATE_WRITE: c_int = 23;
 const RLIMIT_FSIZE: c_int = 1;
 const SIG_SETMASK: c_int = 2;
 const SYS_GETTID: i64 = 186;
+const PTHREAD_CANCEL_DISABLE: c_int = 1;
 const EFAULT: c_int = 14;
 
 type SignalSet = [u64; 16];
@@ -31,6 +32,7 @@ unsafe extern "C" {
     safe fn getrlimit(resource: c_int, limits: &mut [u64; 2]) -> c_int;
     safe fn sigfillset(set: &mut SignalSet) -> c_int;
     safe fn pthread_sigmask(how: c_int, set: &SignalSet, old: Option<&mut SignalSet>) -> c_int;
+    safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
     fn syscall(number: i64, ...) -> i64;
     fn mmap(at: *mut u8, len: usize, access: c_int, flags: c_int, fd: c_int, from: u64) -> *mut u8;
@@ -68,12 +70,16 @@ pub(crate) fn file_size_limit() -> u64 {
     limits[0]
 }
 
-/// Runs `work`, and leaves `errno` as the workload had it.
-pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+/// Runs system calls on a workload's thread. `errno` stays as it was, and a pending
+/// `pthread_cancel`, which would unwind through our frames, waits for the workload's own calls.
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     let errno = __errno_location();
     // SAFETY: glibc gives each thread an `errno` that lives as long as the thread.
     let before = unsafe { errno.read() };
+    let mut cancellable = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancellable);
     let result = work();
+    pthread_setcancelstate(cancellable, &mut 0);
     // SAFETY: as above.
     unsafe { errno.write(before) };
     result

@@ -91,7 +91,7 @@ impl Collector {
         self.thread.get().inspect(|thread| thread.unpark());
         let start = Instant::now();
         while !done() && !self.is_stopped() && start.elapsed() < PATIENCE {
-            thread::sleep(Duration::from_micros(50));
+            sys::unnoticed(|| thread::sleep(Duration::from_micros(50)));
         }
     }
 }

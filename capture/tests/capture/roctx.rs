@@ -37,6 +37,13 @@ fn a_pause_hides_only_what_lies_wholly_inside_it() {
 }
 
 #[test]
+fn a_cancelled_thread_ends_only_at_its_own_cancellation_point() {
+    let run = Run::new();
+    run.finish("markers", "cancelled");
+    assert_eq!(run.recording().closed_ranges(), 20_000);
+}
+
+#[test]
 fn a_huge_name_is_cut_and_counted() {
     let run = Run::new();
     run.finish("markers", "long_name");

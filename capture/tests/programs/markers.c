@@ -88,6 +88,20 @@ static void rounds(void) {
     }
 }
 
+static void *record_while_cancelled(void *reached) {
+    OK(pthread_cancel(pthread_self()));
+    many();
+    *(int *)reached = 1;
+    pthread_testcancel();
+    return *(int *)reached = 2, NULL;
+}
+
+static void cancelled(void) {
+    int reached = 0;
+    in_thread(record_while_cancelled, &reached);
+    EXPECT(reached == 1);
+}
+
 static void crash(void) {
     OK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
     ranges(5000);
@@ -131,6 +145,7 @@ int main(int argc, char **argv) {
     SCENARIO(many);
     SCENARIO(short_threads);
     SCENARIO(rounds);
+    SCENARIO(cancelled);
     SCENARIO(crash);
     SCENARIO(forks);
     SCENARIO(daemonic);
