@@ -29,8 +29,15 @@ pattern!(
 pattern!(NO_PATH = r"^(?:[0-9.]+/[0-9.]+|[0-9.]*[A-Za-z]{1,5}/s|&?(?:[\w:]*::)?operator/)[.:]?$");
 pattern!(
     ADDRESS = r"(?i-u)[\w.-]+@(?:[\w.-]+|(?u:‹host›))"
-    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?|\b(?:[0-9a-f]{1,4}:){3,7}:?[0-9a-f]{1,4}\b"
+    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?"
+    // Only the prefixes that hosts have, since `c10::add` is a valid IPv6 address too.
+    r"|\b(?:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|fe80)(?::[0-9a-f]{1,4})*::"
+    r"(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*\b)?(?:%\w+)?"
+    r"|\b(?:[0-9a-f]{1,4}:){3,7}:?[0-9a-f]{1,4}\b"
     r"|\b[\w-]+(?:\.[\w-]+)*\.(?:com|net|org|edu|gov|io|cloud|local|internal|lan|corp)\b"
+    // Not every country: `aten.mm` and `aten.to` are operators.
+    r"|\b[\w-]+(?:\.[\w-]+)+\.(?:ai|at|au|be|br|ca|ch|cn|cz|de|dk|es|eu|fi|fr|hk|il|in|it|jp|kr|nl"
+    r"|no|nz|pl|ru|sa|se|sg|tw|uk|us)\b"
     r"|\b[a-z][\w.-]*:\d{4,5}\b"
 );
 pattern!(NAMED_HOST = r#"(?i-u)\b(?:host_?(?:name)?|node_?name)"?(?:=|: ?)"?([\w.-]+)"#);

@@ -29,6 +29,9 @@ fn what_is_private_goes() {
         ("ann@node17 ann@other", "‹host› ‹host›"),
         ("peer 10.1.2.3:29500, fe80:0:0:1:2", "peer ‹host›, ‹host›"),
         ("peer head:29500 or gpu4.example.com", "peer ‹host› or ‹host›"),
+        ("peer 2001:db8::1 or fe80::a:b%ib0", "peer ‹host› or ‹host›"),
+        ("peer 2001:db8:1:2::3:4, [fd12::7]", "peer ‹host›, [‹host›]"),
+        ("from gpu4.example.de or n1.hpc.example.ac.uk", "from ‹host› or ‹host›"),
         ("rank 3 hostname=other", "rank 3 ‹host›"),
     ] {
         assert_eq!(scrubber.name(text), scrubbed);
@@ -49,6 +52,8 @@ fn ordinary_names_stay() {
         "Bandwidth (GB/s)",
         "gfx90a:sramecc+:xnack-",
         "boxes_kernel",
+        "c10::add",
+        "torch.ops.aten.mm",
     ] {
         assert_eq!(scrubber.name(text), text);
     }
