@@ -27,17 +27,18 @@ pattern!(
 );
 // Ratios, rates and C++'s division.
 pattern!(NO_PATH = r"^(?:[0-9.]+/[0-9.]+|[0-9.]*[A-Za-z]{1,5}/s|&?(?:[\w:]*::)?operator/)[.:]?$");
+// Only the prefixes that hosts have, since `c10::add` is a valid address too.
+pattern!(
+    COMPRESSED_IPV6 = r"(?i)(^|[^0-9a-z])(?:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|fe80)"
+    r"(?::[0-9a-f]{1,4})*::[0-9a-f]{1,4}(?:[:.][0-9a-f]{1,4})*(?-u:\b)(?:%[0-9a-z]+)?"
+);
 pattern!(
     ADDRESS = r"(?i-u)[\w.-]+@(?:[\w.-]+|(?u:‹host›))"
-    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?"
-    // Only the prefixes that hosts have, since `c10::add` is a valid IPv6 address too.
-    r"|\b(?:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|fe80)(?::[0-9a-f]{1,4})*::"
-    r"(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*\b)?(?:%\w+)?"
-    r"|\b(?:[0-9a-f]{1,4}:){3,7}:?[0-9a-f]{1,4}\b"
-    r"|\b[\w-]+(?:\.[\w-]+)*\.(?:com|net|org|edu|gov|io|cloud|local|internal|lan|corp)\b"
-    // Not every country: `aten.mm` and `aten.to` are operators.
-    r"|\b[\w-]+(?:\.[\w-]+)+\.(?:ai|at|au|be|br|ca|ch|cn|cz|de|dk|es|eu|fi|fr|hk|il|in|it|jp|kr|nl"
-    r"|no|nz|pl|ru|sa|se|sg|tw|uk|us)\b"
+    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?|\b(?:[0-9a-f]{1,4}:){3,7}:?[0-9a-f]{1,4}\b"
+    r"|\b[\w-]+(?:\.[\w-]+)*\.(?:com|net|org|edu|gov|mil|io|cloud|local|internal|lan|corp"
+    // Not every country: `aten.mm` is an operator, and `block.sa` a module.
+    r"|(?:ac|co)\.[a-z]{2}|[\w-]+\.(?:au|ch|cn|cz|de|dk|es|eu|fi|fr|it|jp|kr|nl|pl"
+    r"|sg|tw|uk))\b(?:\.[a-z]{2}\b)?(?::\d+)?"
     r"|\b[a-z][\w.-]*:\d{4,5}\b"
 );
 pattern!(NAMED_HOST = r#"(?i-u)\b(?:host_?(?:name)?|node_?name)"?(?:=|: ?)"?([\w.-]+)"#);
@@ -161,7 +162,8 @@ fn is_path(word: &str) -> bool {
 }
 
 fn without_addresses(text: &str) -> String {
-    NAMED_HOST.replace_all(&ADDRESS.replace_all(text, HOST), HOST).into_owned()
+    let text = COMPRESSED_IPV6.replace_all(text, format!("${{1}}{HOST}"));
+    NAMED_HOST.replace_all(&ADDRESS.replace_all(&text, HOST), HOST).into_owned()
 }
 
 #[cfg(test)]

@@ -32,6 +32,10 @@ fn what_is_private_goes() {
         ("peer 2001:db8::1 or fe80::a:b%ib0", "peer ‹host› or ‹host›"),
         ("peer 2001:db8:1:2::3:4, [fd12::7]", "peer ‹host›, [‹host›]"),
         ("from gpu4.example.de or n1.hpc.example.ac.uk", "from ‹host› or ‹host›"),
+        ("peer:2001:db8::1, ann@2001:db8::1", "peer:‹host›, ‹host›"),
+        ("peer_2001:db8::10.1.2.3", "peer_‹host›"),
+        ("n1.corp.example.de n1.example.edu.cn n1.example.co.za", "‹host› ‹host› ‹host›"),
+        ("to gpu4.example.de:29500", "to ‹host›"),
         ("rank 3 hostname=other", "rank 3 ‹host›"),
     ] {
         assert_eq!(scrubber.name(text), scrubbed);
@@ -53,6 +57,8 @@ fn ordinary_names_stay() {
         "gfx90a:sramecc+:xnack-",
         "boxes_kernel",
         "c10::add",
+        "fc12::forward",
+        "model.layers.0.sa",
         "torch.ops.aten.mm",
     ] {
         assert_eq!(scrubber.name(text), text);
