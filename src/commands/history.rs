@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use rtl_analyze::units::counted;
 use rtl_analyze::{DiffOptions, History, HistorySeries};
 
 use super::diff::percentage;
@@ -45,7 +46,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     ensure!(!runs.is_empty(), "{store} has no runs{which}");
     if args.last > 0 && runs.len() > args.last {
         runs.drain(..runs.len() - args.last);
-        messages::note(format_args!("these are the latest {} runs; --last 0 uses all", args.last));
+        let kept = counted(args.last as i64, "run");
+        messages::note(format_args!("using the latest {kept}; --last 0 uses all"));
     }
     let floor = args.noise_floor.unwrap_or(DiffOptions::default().noise_floor_percent);
     let figures = store.figures(&runs, &Bar::new())?;
@@ -96,15 +98,12 @@ fn document(history: &History) -> Document {
     }
     if !history.series.is_empty() {
         let shown = history.runs.len().min(TREND_RUNS);
-        document.title(format!(
-            "Trends over the latest {}",
-            rtl_analyze::units::counted(shown as i64, "run")
-        ));
+        document.title(format!("Trends over the latest {}", counted(shown as i64, "run")));
         document.section(
             Section::of(&history.series)
                 .column("title", "What")
                 .drawn("trend", "Trend", history.series.iter().map(|series| trend(history, series)))
-                .column("last_ns", "Now")
+                .column("last_ns", "Last level")
                 .optional("change_percent", "Overall")
                 .optional("percent", "Share"),
         );

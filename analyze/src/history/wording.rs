@@ -13,7 +13,8 @@ impl History {
     pub fn headline(&self) -> String {
         let of_steps = self.changes.iter().find(|change| change.kind != "kernel");
         let Some(change) = of_steps.or(self.changes.first()) else {
-            return format!("No change found in {}", counted(self.runs.len() as i64, "run"));
+            let compared = self.runs.iter().filter(|run| run.left_out.is_none()).count();
+            return format!("No change found in {}", counted(compared as i64, "run"));
         };
         let what = match change.change_percent.map(signed_percent) {
             Some(size) if change.change == "less work" => format!("fell with less work ({size})"),

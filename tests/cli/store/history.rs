@@ -55,5 +55,6 @@ fn history_names_the_run_that_changed() {
     );
     let lenient = site.json(&["history", "STORE", "-l", "model=m", "--noise-floor", "25%"]);
     assert_eq!(lenient["changes"], json!([]));
+    assert_eq!(lenient["headline"], "No change found in 8 runs");
     assert!(site.rtl(&["history", "STORE", "-l", "model=x"]).failure(1).contains("no runs"));
 }
