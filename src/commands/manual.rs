@@ -22,9 +22,14 @@ pub(crate) struct ManArgs {
 }
 
 pub(super) fn completions(args: &CompletionsArgs) -> Result<()> {
-    // The generator panics if it cannot write, as to a closed pipe.
+    // The generator would offer hidden commands too.
+    let all = Cli::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command =
+        clap::Command::new("rtl").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    // It panics if it cannot write, as to a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "rtl", &mut script);
+    clap_complete::generate(args.shell, &mut command, "rtl", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }
 

@@ -20,6 +20,7 @@ fn bash_completes_commands_flags_and_values() {
         .unwrap()
     };
     assert_eq!(complete(&["summ"]), "summary");
+    assert_eq!(complete(&["de"]), "demo");
     assert_eq!(complete(&["summary", "--for"]), "--format");
     assert_eq!(complete(&["summary", "--format", "j"]), "json");
 }
