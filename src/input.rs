@@ -160,8 +160,8 @@ fn read_stored(traces: &[PathBuf]) -> Result<Option<rtl_model::Trace>> {
 
 /// What was meant as a store, in a `trace` that is neither a file nor a stored run.
 fn absent_store(trace: &Path) -> Option<&str> {
-    let (store, run) = trace.to_str().filter(|_| !trace.exists())?.rsplit_once('@')?;
-    (!store.is_empty() && (run == "latest" || Path::new(store).is_dir())).then_some(store)
+    let store = trace.to_str().filter(|_| !trace.exists())?.strip_suffix("@latest")?;
+    (!store.is_empty()).then_some(store)
 }
 
 fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {

@@ -10,14 +10,19 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use crate::render::printable;
 
-/// Parses the value of `-o`. A file among a store's own would replace a run's, or be taken for one.
+/// Parses the value of `-o`.
 pub(crate) fn output() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match rtl_store::store_owning(&path) {
+    PathBufValueParser::new().try_map(outside_stores)
+}
+
+/// A file among a store's own would replace a run's, or be taken for one.
+pub(crate) fn outside_stores(path: PathBuf) -> Result<PathBuf, String> {
+    match rtl_store::store_owning(&path) {
         Some(store) if !is_stdout(&path) => {
             Err(format!("the store {} keeps its own files there", shell_word(&store)))
         }
         _ => Ok(path),
-    })
+    }
 }
 
 /// The path must then not be printed after the output.

@@ -18,7 +18,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::amounts;
 use crate::input::Reading;
 use crate::naming::{self, shell_word};
-use crate::{interrupt, messages};
+use crate::{UsageError, interrupt, messages};
 use results::Wanted;
 
 /// Empty on systems that have no ROCm.
@@ -205,7 +205,9 @@ impl Args {
         let mut plan = Plan::default();
         plan.program = self.command[0].clone();
         plan.arguments = self.command[1..].into();
-        plan.output = (!self.no_trace).then(|| rtl_record::output_path(&pattern));
+        let output = (!self.no_trace).then(|| rtl_record::output_path(&pattern));
+        let refusal = |cause| UsageError(format!("{}: {cause}", shell_word(&pattern)));
+        plan.output = output.map(naming::outside_stores).transpose().map_err(refusal)?;
         plan.spool_dir.clone_from(&self.spool_dir);
         plan.mode = self.mode();
         plan.max_bytes = self.max_size;

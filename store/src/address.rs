@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::manifest::{LATEST, MARKER};
+use crate::manifest::{LATEST, MARKER, name_at};
 use crate::{Error, Label, Run, Store};
 
 pub(crate) fn is_url(place: &Path) -> bool {
@@ -20,14 +20,26 @@ pub fn is_store(place: &Path) -> bool {
 /// The store in which `path` is, or would be, one of the store's own files.
 pub fn store_owning(path: &Path) -> Option<PathBuf> {
     // Links and `..` hide where a path leads, and its end may not exist yet.
-    let path = std::path::absolute(path).ok()?;
-    let real = path
-        .ancestors()
-        .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)))?;
-    let is_own =
-        |entry: &&Path| [MARKER, "runs", "tables", "traces"].iter().any(|own| entry.ends_with(own));
-    let mut folders = real.ancestors().filter(is_own).filter_map(Path::parent);
-    folders.find(|folder| is_store(folder)).map(PathBuf::from)
+    let written = std::path::absolute(path).ok()?;
+    let resolve =
+        |start: &Path| Some(start.canonicalize().ok()?.join(written.strip_prefix(start).ok()?));
+    let real = written.ancestors().find_map(resolve)?;
+    // As written too, since a store's folders may be links to another disk.
+    [&real, &written].into_iter().find_map(|path| {
+        let owns =
+            |store: &&Path| path.strip_prefix(store).is_ok_and(is_reserved) && is_store(store);
+        path.ancestors().find(owns).map(PathBuf::from)
+    })
+}
+
+/// Whether the layout has a use for `path`, within a store.
+fn is_reserved(path: &Path) -> bool {
+    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+    match Vec::from_iter(parts.iter().map(AsRef::as_ref))[..] {
+        ref parts if parts.contains(&"..") => false,
+        [MARKER | "runs"] | ["tables" | "traces", ..] => true,
+        ref parts => name_at(&parts.join("/")).is_some(),
+    }
 }
 
 /// Where a store is wanted, `STORE@RUN` would otherwise become a new one.

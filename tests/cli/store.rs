@@ -9,6 +9,7 @@ mod same_tables;
 mod seaweed;
 mod writers;
 
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -164,7 +165,10 @@ fn no_output_lands_among_the_files_of_a_store() {
     site.write("a.db", 700_000);
     site.add(&["a.db", "--name", "one"]);
     let runs = site.sandbox.path(&site.store).join("runs");
-    std::os::unix::fs::symlink(runs, site.sandbox.path("link")).unwrap();
+    symlink(&runs, site.sandbox.path("link")).unwrap();
+    let (traces, elsewhere) = (runs.with_file_name("traces"), site.sandbox.path("another disk"));
+    std::fs::rename(&traces, &elsewhere).unwrap();
+    symlink(elsewhere, traces).unwrap();
     let commands = ["report STORE@one", "diff a.db a.db", "history STORE", "convert a.db", "demo"];
     for command in commands.into_iter().chain(["sql a.db --run top", "recover a.db"]) {
         for path in [
@@ -179,7 +183,14 @@ fn no_output_lands_among_the_files_of_a_store() {
             assert!(error.contains("keeps its own files there"), "{command} -o {path}: {error}");
         }
     }
-    site.rtl(&["report", "STORE@one", "-o", "STORE/one.html"]).success();
+    let mut trace = site.command(&["trace", "/bin/true"]);
+    trace.env("RTL_OUTPUT", runs.join("one.json")).env("HOME", site.sandbox.path(""));
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        assert!(outcome(trace.output().unwrap()).failure(2).contains("keeps its own files there"));
+    }
+    for path in ["STORE/one.html", "STORE/runs/one.html"] {
+        site.rtl(&["report", "STORE@one", "-o", path]).success();
+    }
     assert_eq!(site.query("SELECT run FROM runs"), json!([["one"]]));
 }
 
