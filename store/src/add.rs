@@ -54,6 +54,7 @@ impl Store {
             added: now,
             labels: new.labels.iter().map(|it| (it.key.clone(), it.value.clone())).collect(),
             digest,
+            details_digest: Some(digest::of_details(analysis.trace())?),
             options_digest: Some(digest::of_texts(&new.options)),
             rtl_version: env!("CARGO_PKG_VERSION").into(),
             id: unique_id()?,
@@ -84,12 +85,22 @@ impl Store {
                 run
             }
         };
-        match difference(&run, &ours, new) {
-            Some(difference) => {
-                Err(Error::Taken { store: self.to_string(), name: run.name, difference })
-            }
-            None => Ok(Added { is_new: run.id == ours.id, run }),
+        if let Some(difference) = difference(&run, &ours, new) {
+            return Err(Error::Taken { store: self.to_string(), name: run.name, difference });
         }
+        let is_new = run.id == ours.id;
+        if !is_new {
+            self.check_intact(&run)?;
+        }
+        Ok(Added { is_new, run })
+    }
+
+    /// Whoever hears that the store has a run may delete their own copy.
+    fn check_intact(&self, run: &Run) -> Result<(), Error> {
+        run.files().try_for_each(|file| file.read(&self.objects).map(drop)).map_err(|cause| {
+            let (store, name) = (self.to_string(), run.name.clone());
+            Error::Unreadable { store, name, cause: cause.to_string() }
+        })
     }
 
     /// Lists the files in `run`. If one fails, none stays.
@@ -164,6 +175,9 @@ fn difference(stored: &Run, ours: &Run, new: &NewRun) -> Option<String> {
     let labels = stored.labels.iter().map(|(key, value)| format!("{key}={value}"));
     Some(match Vec::from_iter(labels).join(", ") {
         _ if stored.digest != ours.digest => "another trace".into(),
+        _ if stored.details_digest.is_some() && stored.details_digest != ours.details_digest => {
+            "the same times, but other queues, threads, links or shapes".into()
+        }
         labels if stored.labels != ours.labels && labels.is_empty() => "no labels".into(),
         labels if stored.labels != ours.labels => format!("other labels ({labels})"),
         _ if stored.options_digest.is_some() && stored.options_digest != ours.options_digest => {

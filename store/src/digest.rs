@@ -1,6 +1,6 @@
 //! What makes two traces the same run. Default names come from it, so it must never change.
 
-use rtl_model::{TextColumn, Trace};
+use rtl_model::{LateError, Link, TextColumn, Trace, UNKNOWN};
 use sha2::{Digest, Sha256};
 
 /// Covers the events, and not where the files lay or how they were packed.
@@ -26,6 +26,30 @@ pub(crate) fn of(trace: &Trace) -> String {
         hash.numbers(threads.waves.iter().flat_map(|wave| [wave.begin, wave.end]));
     }
     hex(&hash.0.finalize())
+}
+
+/// Covers what [`of`] leaves out about the events: where they ran, their links, and their shapes.
+pub(crate) fn of_details(trace: &Trace) -> Result<String, LateError> {
+    let Trace { ops, calls, markers, samples, .. } = trace;
+    let mut hash = Hash::default();
+    hash.numbers(ops.queue.iter().copied());
+    hash.numbers(ops.kind.iter().map(|&kind| kind as i64));
+    hash.numbers(samples.gpu.iter().copied());
+    for links in [&ops.call, &ops.marker] {
+        hash.links(links);
+    }
+    for places in [&calls.thread, &markers.thread] {
+        let threads = places.iter().map(|&place| trace.threads[place as usize]);
+        hash.numbers(threads.flat_map(|it| [it.pid, it.tid].map(|id| id.unwrap_or(UNKNOWN))));
+    }
+    hash.text(&calls.args);
+    let launches = trace.launches()?;
+    hash.numbers(ops.rows().flat_map(|op| {
+        let launch = launches.get(op).copied().unwrap_or_default();
+        let sizes = [launch.grid, launch.workgroup].map(|size| size.unwrap_or([UNKNOWN; 3]));
+        sizes.into_iter().flatten().chain([launch.bytes.unwrap_or(UNKNOWN)])
+    }));
+    Ok(hex(&hash.0.finalize()))
 }
 
 pub(crate) fn of_texts(texts: &[String]) -> String {
@@ -55,6 +79,10 @@ impl Hash {
         }
         self.0.update(&block);
         self.0.update(count.to_le_bytes());
+    }
+
+    fn links(&mut self, links: &[Link]) {
+        self.numbers(links.iter().map(|link| link.row().map_or(UNKNOWN, |row| row as i64)));
     }
 
     /// By the text of each row, whatever the order of the dictionary.

@@ -46,6 +46,11 @@ pub enum Error {
     )]
     Taken { store: String, name: String, difference: String },
     #[error(
+        "{store} has this run already, as {name}, but {cause}. If its files are lost, \
+         `rtl store remove` that run and add it again"
+    )]
+    Unreadable { store: String, name: String, cause: String },
+    #[error(
         "{0}: nothing was added, as the run's files were deleted while it was being written, \
          perhaps by `rtl store clean`; add it again"
     )]

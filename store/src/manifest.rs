@@ -50,6 +50,8 @@ pub struct Run {
     pub labels: BTreeMap<String, String>,
     /// Of the trace's events.
     pub(crate) digest: String,
+    /// Of their queues, threads, links and shapes, if that is known.
+    pub(crate) details_digest: Option<String>,
     /// Of the phases and rules that shaped its tables, if that is known.
     pub(crate) options_digest: Option<String>,
     pub(crate) rtl_version: String,

@@ -156,6 +156,27 @@ fn damage_is_an_error_and_never_a_smaller_answer() {
 }
 
 #[test]
+fn adding_a_run_again_notices_that_it_is_damaged() {
+    let site = Site::folder();
+    site.write("a.db", 700_000);
+    let add = ["store", "add", "STORE", "a.db", "--name", "a"];
+    let flip = |path: &PathBuf| {
+        let mut data = fs::read(path).unwrap();
+        data[30] ^= 1;
+        fs::write(path, data).unwrap();
+    };
+    let harms: [(_, fn(&PathBuf)); 2] =
+        [("/tables/ops", flip), ("/trace/ops.parquet", |path| fs::remove_file(path).unwrap())];
+    for (file, harm) in harms {
+        site.rtl(&add).success();
+        harm(&file_of(&site, "a", file));
+        let said = site.rtl(&add).failure(1);
+        assert!(said.contains(".parquet") && said.contains("add it again"), "{said}");
+        site.rtl(&["store", "remove", "STORE", "a"]).success();
+    }
+}
+
+#[test]
 fn duckdb_reads_a_store_as_the_manual_says() {
     let site = Site { store: "nightly".into(), ..Site::folder() };
     for (name, gemm_ns) in [("a", 700_000), ("b", 900_000)] {

@@ -43,6 +43,21 @@ pub(super) fn again(site: &Site) {
 }
 
 #[test]
+fn a_trace_with_the_same_times_may_be_another_run() {
+    let site = Site::folder();
+    let add = |file: &str, queue, block: i64| {
+        let event = json!({"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": queue,
+            "ts": 1, "dur": 2, "args": {"device": 0, "stream": queue, "block": [block, 1, 1]}});
+        std::fs::write(site.sandbox.path(file), json!({"traceEvents": [event]}).to_string())
+            .unwrap();
+        site.rtl(&["store", "add", "STORE", file])
+    };
+    assert_eq!(add("a.json", 1, 8).success(), add("b.json", 1, 8).success());
+    assert!(add("queue.json", 2, 8).failure(1).contains("the same times, but"));
+    assert!(add("shape.json", 1, 9).failure(1).contains("the same times, but"));
+}
+
+#[test]
 fn rules_count_by_their_content() {
     let site = Site::folder();
     site.write("a.db", 700_000);
