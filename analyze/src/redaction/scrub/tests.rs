@@ -34,7 +34,7 @@ fn what_is_private_goes() {
         ("from gpu4.example.de or n1.hpc.example.ac.uk", "from ‹host› or ‹host›"),
         ("peer:2001:db8::1, ann@2001:db8::1", "peer:‹host›, ‹host›"),
         ("peer_2001:db8::10.1.2.3", "peer_‹host›"),
-        ("n1.corp.example.de n1.example.edu.cn n1.example.co.za", "‹host› ‹host› ‹host›"),
+        ("n1.corp.example.de n1.example.edu.cn n1.example.ac.za", "‹host› ‹host› ‹host›"),
         ("to gpu4.example.de:29500", "to ‹host›"),
         ("rank 3 hostname=other", "rank 3 ‹host›"),
     ] {
