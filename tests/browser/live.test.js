@@ -25,8 +25,8 @@ test("the live page updates itself, and says when the run has ended", { skip: !c
 
       run.stdin.end("\n");
       await page.getByRole("heading", { name: "The run has ended" }).waitFor();
+      // Last, as the page goes on asking, and the browser logs each failure.
       problems.length = 0;
-      await page.route("**/sections", () => {});
     });
   } finally {
     run.stdin.end();

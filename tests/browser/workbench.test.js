@@ -7,6 +7,8 @@ import { serve, visitServed } from "./workbench-support.js";
 /** Beyond 2⁵³, and odd, so that any float on the way would show. */
 const EPOCH = 1_700_000_000_000_000_001n;
 const MARKUP = `<img src=x onerror=alert(1)></script><b id="injected">&amp;`;
+/** As in the timeline's `state.js`: how long a view rests before it is written to the address. */
+const REST_MS = 150;
 
 const ops = Array.from({ length: 3000 }, (_, op) => {
   const start = EPOCH + BigInt(op * 10_000 + (op >= 2000 ? 20_000_000 : 0));
@@ -23,20 +25,33 @@ const address = (page) => Object.fromEntries(new URL(page.url()).searchParams);
 const drawn = (page) => page.waitForSelector("#lanes[aria-busy=false]");
 const says = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
-async function picture(page) {
+/** Waits until the view is painted and in the address. Timers fire in order, however slow the machine. */
+async function settled(page) {
   await drawn(page);
-  return page.evaluate(async () => {
+  await page.evaluate(async (ms) => {
     await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
-    return document.querySelector("#lanes").toDataURL();
-  });
+    await new Promise((done) => setTimeout(done, ms));
+  }, REST_MS);
 }
 
-/** Does something that moves the view, and waits until the address says so. */
+/** `goBack` returns at any change of address, so a view that is written late would pass for it. */
+async function back(page) {
+  await settled(page);
+  await page.goBack();
+}
+
+async function picture(page) {
+  await settled(page);
+  return page.locator("#lanes").evaluate((canvas) => canvas.toDataURL());
+}
+
+/** Does something that moves the view, and waits until the address says where it ended. */
 async function moved(page, action) {
+  await settled(page);
   const before = address(page);
   await action();
   await page.waitForURL(({ searchParams }) => searchParams.get("from") !== before.from || searchParams.get("to") !== before.to);
-  await drawn(page);
+  await settled(page);
   return BigInt(address(page).to) - BigInt(address(page).from);
 }
 
@@ -60,7 +75,7 @@ test("a finding leads to its gap, and Back to the report", () =>
     const [start, end] = sql("SELECT start_ns, end_ns FROM largest_gaps");
     assert.equal(address(page).range, `${start}..${end}`);
     assert.match(await page.textContent("#range"), /No op ran in this range.*100\.0%/);
-    await page.goBack();
+    await back(page);
     await page.waitForSelector(".findings");
   }));
 
@@ -139,7 +154,7 @@ test("a dragged range counts the ops that SQL does, and a reload, Back and Forwa
     await page.reload();
     assert.equal(await shownCalls(), calls);
     assert.deepEqual([page.url(), await picture(page)], [url, ranged]);
-    await page.goBack();
+    await back(page);
     await page.waitForSelector("#range", { state: "hidden" });
     assert.equal(await picture(page), plain);
     await page.goForward();
@@ -150,13 +165,16 @@ test("a table row leads to a kernel's page, and a bar there to just its calls", 
   visitServed(server.url, "kernel", async (page) => {
     await page.getByRole("link", { name: "gemm_kernel" }).click();
     await says(page, "h1", "gemm_kernel");
+    // The heading shows before the chart's script has run.
+    await page.waitForLoadState();
     await page.locator("#distribution .chart").press("End");
     await page.keyboard.press("Enter");
     await says(page, "#found", "1 of");
     const [low, high, calls] = sql("SELECT low_ns, high_ns, calls FROM kernel_histograms WHERE short_name = 'gemm_kernel' ORDER BY 1 DESC");
     assert.equal(await page.inputValue("#search"), `=gemm_kernel >=${low}ns <=${high}ns`);
     assert.equal(await page.textContent("#found"), `1 of ${calls}`);
-    await page.goBack();
+    await back(page);
+    assert.equal(address(page).name, "gemm_kernel");
     await assertSound(page);
   }));
 
