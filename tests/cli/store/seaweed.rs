@@ -81,7 +81,8 @@ impl Seaweed {
         let mut command = Command::new(program().expect(MISSING));
         command.args(flags.split(' ')).args(port_flags).current_dir(folder.path()).env_clear();
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.env("HOME", folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
+        command.env("HOME", folder.path()).env("TMPDIR", folder.path());
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::create(folder.path().join("log")).unwrap());
         let process = command.spawn().unwrap();
