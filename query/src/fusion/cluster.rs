@@ -8,6 +8,7 @@ mod connection;
 mod encoding;
 mod executor;
 mod job;
+mod placement;
 mod remote;
 mod scheduler;
 mod split;

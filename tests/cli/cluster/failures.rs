@@ -54,6 +54,23 @@ fn a_frozen_executor_is_done_without() {
 }
 
 #[test]
+fn cores_that_worked_on_a_lost_executors_rows_are_used_again() {
+    let site = filled();
+    let cluster = Cluster::start(&site, 2);
+    let query = cluster.sql(&[ENDLESS]);
+    // Only the join takes this long, and it reads rows that each executor holds.
+    let joining = || cluster.executors.iter().position(|it| it.processor_time() > 500);
+    wait_until("the join was under way", || joining().is_some());
+    let survivor = joining().unwrap();
+    cluster.executors[1 - survivor].signal("KILL");
+    let count = |word: &str| cluster.executors[survivor].log().matches(word).count();
+    let given = count(" gave ");
+    wait_until("the lost rows were made again", || count(" gave ") > given);
+    drop(query);
+    assert_eq!(cluster.sql(&[QUICK]).finish().success(), local(&site, QUICK));
+}
+
+#[test]
 fn having_no_executors_is_an_error() {
     let site = filled();
     let mut cluster = Cluster::start(&site, 0);

@@ -11,7 +11,7 @@ use crate::store::Site;
 use crate::support::{Dialect, Outcome, Rpd};
 
 /// Only a hang takes this long, even on a crowded machine.
-const DEADLINE: Duration = Duration::from_secs(1800);
+const DEADLINE: Duration = Duration::from_secs(300);
 
 #[track_caller]
 pub(super) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

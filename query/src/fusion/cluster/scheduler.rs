@@ -23,6 +23,7 @@ use tonic::service::Routes;
 
 use super::connection::{CORES_HEADER, JOB_HEADER, MESSAGE_BYTES, PATIENCE, RELEASE};
 use super::encoding;
+use super::placement::Placement;
 use crate::Error;
 use crate::fusion::RUNTIME;
 
@@ -40,9 +41,11 @@ pub fn run_scheduler(address: SocketAddrV4, log: fn(&str)) -> Result<(), Error> 
         let listener =
             listener.map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
         let address = listener.local_addr().map_err(Error::new)?;
-        let config = config();
+        let mut config = config();
         let cluster = BallistaCluster::new_from_config(&config).await.map_err(Error::new)?;
         let executors = cluster.cluster_state();
+        let placement = Placement { executors: Arc::clone(&executors) };
+        config.task_distribution = TaskDistributionPolicy::Custom(Arc::new(placement));
         let scheduler = create_scheduler(cluster, Arc::new(config)).await.map_err(Error::new)?;
         let shared = Arc::new(Shared { scheduler, executors, jobs: Mutex::default() });
         tokio::spawn(patrol(Arc::clone(&shared), log));
@@ -59,7 +62,6 @@ pub fn run_scheduler(address: SocketAddrV4, log: fn(&str)) -> Result<(), Error> 
 
 fn config() -> SchedulerConfig {
     SchedulerConfig {
-        task_distribution: TaskDistributionPolicy::RoundRobin,
         executor_timeout_seconds: PATIENCE.as_secs(),
         expire_dead_executor_interval_seconds: 1,
         // A result stays for as long as its client wants it.
