@@ -13,7 +13,7 @@ fn queries() -> Vec<&'static str> {
 }
 
 /// The arguments that run `queries`, for [`apart`].
-fn script<'a>(queries: &'a [impl AsRef<str>]) -> Vec<&'a str> {
+fn script(queries: &[impl AsRef<str>]) -> Vec<&str> {
     queries.iter().flat_map(|query| ["-c", query.as_ref(), "-c", NEXT]).collect()
 }
 
