@@ -23,6 +23,7 @@ mod sql;
 mod store;
 mod summary;
 mod trace;
+mod whatif;
 
 use anyhow::Result;
 
@@ -36,6 +37,8 @@ pub(crate) enum Command {
     Summary(summary::Args),
     /// Split GPU time into prefill, decode and your own phases
     Phases(phases::Args),
+    /// Predict what a faster kernel, host or rank would buy
+    Whatif(whatif::Args),
     /// Compare two runs, and say what got faster or slower
     Diff(diff::Args),
     /// Show which instructions of a kernel stall, from a thread trace or PC samples
@@ -82,6 +85,7 @@ impl Command {
             Self::Serve(args) => serve::run(&args),
             Self::Summary(args) => summary::run(&args),
             Self::Phases(args) => phases::run(&args),
+            Self::Whatif(args) => whatif::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Att(args) => att::run(&args),
             Self::Counters(args) => counters::run(&args),

@@ -60,6 +60,11 @@ table! {
         fastest_gpu: Option<i64>,
         /// Its total time there.
         fastest_ns: Option<i64>,
+        /// For a straggler, how much longer it is idle than the median of the other ranks, if that
+        /// explains a third of its cost.
+        extra_idle_ns: Option<i64>,
+        /// The call or marker in which its host spends most of its idle time, if the trace shows one.
+        host_code: Option<String>,
     }
 }
 
@@ -94,6 +99,13 @@ impl Analysis {
 
     fn rank_groups(&self) -> &[Group] {
         self.cached_rows(|| matching::find_groups(&self.trace, &self.roles(), self.gpu_time()))
+    }
+
+    /// Gives `each` the arrivals at every collective that is matched within this analysis.
+    pub(crate) fn visit_collectives(&self, mut each: impl FnMut(&[Arrival])) {
+        self.rank_groups()
+            .iter()
+            .for_each(|group| rounds::visit(group, |_, arrivals| each(arrivals)));
     }
 
     pub(crate) fn collectives_among(&self, is_selected: impl Fn(usize) -> bool) -> Vec<Collective> {
@@ -166,6 +178,7 @@ impl Analysis {
         };
         let mut rows: Vec<_> = self.trace.gpus.par_iter().zip(&tallies).filter_map(row).collect();
         stragglers::name_slow_kernels(part, &mut rows);
+        stragglers::name_host_code(part, &mut rows);
         rows
     }
 

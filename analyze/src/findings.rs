@@ -1,7 +1,8 @@
-//! The few things most worth fixing, ranked by the time at stake.
+//! The few things most worth fixing, ranked by what a fix would buy.
 //!
 //! A finding has no figure of its own: its query returns each, from the table that it comes from.
 
+mod gains;
 mod idle;
 mod kernels;
 mod operators;
@@ -24,7 +25,7 @@ const MISSING_WORK: [&str; 4] = [
 ];
 
 table! {
-    /// At most five things worth fixing, largest first. A reason to doubt the trace comes before all.
+    /// At most five things worth fixing, by `gain_ns` or else `at_stake_ns`. A reason to doubt the trace comes before all.
     pub struct Finding in "findings" {
         /// Its place, from 1.
         rank: i64,
@@ -42,6 +43,15 @@ table! {
         advice: String,
         /// SQL that returns `at_stake_ns`, `percent` and the figures of the evidence.
         query: String,
+        /// How much shorter the run would be with the fix that `prediction` names. NULL where the trace
+        /// lacks the launches, or the finding has no fix that can be replayed.
+        gain_ns: Option<i64>,
+        /// `gain_ns` as a percentage of `overview.span_ns`.
+        gain_percent: Option<f64>,
+        /// The fix, its gain and what limits the run next, in a sentence.
+        prediction: Option<String>,
+        /// The flags with which `rtl whatif` predicts the same, if it has such, quoted for a shell.
+        whatif: Option<String>,
     }
 }
 
@@ -149,7 +159,11 @@ impl Analysis {
             if missing_work.is_none() && !self.is_counter_run() {
                 found.extend(idle::find(self, scale));
             }
-            found.sort_by_key(|(finding, _)| Reverse(finding.at_stake_ns));
+            // Work that is missing would be replayed as time that the host took.
+            if missing_work.is_none() && !has("impossible_duration") && !self.is_counter_run() {
+                gains::predict(self, &mut found);
+            }
+            found.sort_by_key(|(it, _)| Reverse((it.gain_ns.or(it.at_stake_ns), it.at_stake_ns)));
             found.splice(..0, self.incomplete_trace(missing_work));
             let ranked = (1..).zip(found).take(MAX_FINDINGS);
             let (rows, subjects) = ranked

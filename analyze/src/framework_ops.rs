@@ -205,6 +205,12 @@ impl Analysis {
         move |op| rows[operators.call_of(op)?.estimate]
     }
 
+    /// The row of [`Self::framework_shapes`] that each estimate counts for.
+    pub(crate) fn shapes_of_estimates(&self) -> impl Iterator<Item = Option<&FrameworkShape>> {
+        let Framework { shapes, shape_of_estimate, .. } = self.framework();
+        shape_of_estimate.iter().map(|row| row.map(|row| &shapes[row]))
+    }
+
     /// The details of the rows of `health` that say why ops have no operator, or operators no roof.
     pub fn why_no_roof(&self) -> impl Iterator<Item = &str> {
         let of_replays = self

@@ -5,12 +5,44 @@ use rtl_model::{Calls, Trace};
 /// Parts of the names of calls that return only when the GPU has caught up.
 const BLOCKING: [&str; 5] =
     ["Synchronize", "hsa_signal_wait", "hipMemcpy", "cudaMemcpy", "cuMemcpy"];
-const BLOCKING_NAMES: [&str; 4] = ["hipFree", "hipHostFree", "cudaFree", "cudaFreeHost"];
+const FREEING: [&str; 4] = ["hipFree", "hipHostFree", "cudaFree", "cudaFreeHost"];
+
+/// How the functions of GPU runtimes and of message passing begin.
+const RUNTIMES: [&str; 9] =
+    ["hip", "hsa_", "cuda", "cuLaunch", "cuM", "cuStream", "cuCtx", "nccl", "MPI_"];
+/// An op that starts this long after its launch returned was held up by more than a normal launch.
+pub(crate) const SLOW_LAUNCH_NS: i64 = 100_000;
+
+/// What the calls of one name do.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CallRole {
+    pub(crate) replays_graph: bool,
+    /// It returns only when the GPU has caught up.
+    pub(crate) blocks: bool,
+    /// On all its streams.
+    pub(crate) waits_for_device: bool,
+    /// It asks whether the GPU has caught up.
+    pub(crate) polls: bool,
+    pub(crate) makes_stream_wait: bool,
+}
+
+impl CallRole {
+    fn of(name: &str) -> Self {
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let frees = FREEING.contains(&name);
+        Self {
+            replays_graph: name.contains("GraphLaunch"),
+            blocks: !name.contains("Async") && (has(&BLOCKING) || frees),
+            waits_for_device: has(&["DeviceSynchronize", "CtxSynchronize"]) || frees,
+            polls: has(&["EventQuery", "StreamQuery"]),
+            makes_stream_wait: name.contains("StreamWaitEvent"),
+        }
+    }
+}
 
 pub(crate) struct HostCalls {
     /// For each call name.
-    replays_graph: Vec<bool>,
-    blocks: Vec<bool>,
+    roles: Vec<CallRole>,
     /// For each thread, its blocking calls by end.
     waits: Vec<Vec<usize>>,
     /// Rows of the calls that replay a graph, ascending.
@@ -31,18 +63,17 @@ pub(crate) struct Replay {
 impl HostCalls {
     pub(crate) fn of(trace: &Trace) -> Self {
         let calls = &*trace.calls;
-        let replays_graph: Vec<_> = calls.name.values().map(replays_graph).collect();
-        let blocks: Vec<_> = calls.name.values().map(blocks).collect();
+        let roles: Vec<_> = calls.name.values().map(CallRole::of).collect();
         let (mut waits, mut graph_launches) = (vec![Vec::new(); trace.threads.len()], Vec::new());
         for (call, key) in calls.name.keys().iter().enumerate() {
             match key.row() {
-                Some(key) if blocks[key] => waits[calls.thread[call] as usize].push(call),
-                Some(key) if replays_graph[key] => graph_launches.push(call),
+                Some(key) if roles[key].blocks => waits[calls.thread[call] as usize].push(call),
+                Some(key) if roles[key].replays_graph => graph_launches.push(call),
                 _ => {}
             }
         }
         waits.iter_mut().for_each(|waits| waits.sort_by_key(|&call| calls.end[call]));
-        let mut this = Self { replays_graph, blocks, waits, graph_launches, replays: Vec::new() };
+        let mut this = Self { roles, waits, graph_launches, replays: Vec::new() };
         if !this.graph_launches.is_empty() {
             this.count_replays(trace);
         }
@@ -53,8 +84,9 @@ impl HostCalls {
         let mut replays = vec![Replay::default(); self.graph_launches.len()];
         let mut last = None;
         for op in trace.ops.rows() {
-            let Some(call) =
-                trace.ops.call[op].row().filter(|&call| self.replays_graph(&trace.calls, call))
+            let Some(call) = trace.ops.call[op]
+                .row()
+                .filter(|&call| self.role(&trace.calls, call).replays_graph)
             else {
                 continue;
             };
@@ -73,13 +105,8 @@ impl HostCalls {
     }
 
     #[inline]
-    fn replays_graph(&self, calls: &Calls, call: usize) -> bool {
-        calls.name.keys()[call].row().is_some_and(|key| self.replays_graph[key])
-    }
-
-    /// Whether `call` returns only when the GPU has caught up.
-    pub(crate) fn blocks(&self, calls: &Calls, call: usize) -> bool {
-        calls.name.keys()[call].row().is_some_and(|key| self.blocks[key])
+    pub(crate) fn role(&self, calls: &Calls, call: usize) -> CallRole {
+        calls.name.keys()[call].row().map(|key| self.roles[key]).unwrap_or_default()
     }
 
     /// The ops that `call` ran, if it replayed a graph.
@@ -98,7 +125,8 @@ impl HostCalls {
 /// The calls that replay a graph, but that no op is linked to.
 pub(crate) fn empty_graph_launches(trace: &Trace) -> Vec<usize> {
     let names = &trace.calls.name;
-    let replays_graph: Vec<_> = names.values().map(replays_graph).collect();
+    let replays_graph: Vec<_> =
+        names.values().map(|name| CallRole::of(name).replays_graph).collect();
     if !replays_graph.contains(&true) {
         return Vec::new();
     }
@@ -108,17 +136,12 @@ pub(crate) fn empty_graph_launches(trace: &Trace) -> Vec<usize> {
     trace.calls.rows().filter(|&call| !is_linked[call] && is_replay(call)).collect()
 }
 
-fn replays_graph(name: &str) -> bool {
-    name.contains("GraphLaunch")
+pub(crate) fn is_runtime(name: &str) -> bool {
+    RUNTIMES.iter().any(|start| name.starts_with(start))
 }
 
 /// How much of the time from `since` on the host spent in `waits`.
 pub(crate) fn time_blocked(calls: &Calls, waits: &[usize], since: i64) -> i64 {
     let blocked = |&wait: &usize| (calls.end[wait] - calls.start[wait].max(since)).max(0);
     waits.iter().map(blocked).fold(0, i64::saturating_add)
-}
-
-fn blocks(name: &str) -> bool {
-    !name.contains("Async")
-        && (BLOCKING.iter().any(|part| name.contains(part)) || BLOCKING_NAMES.contains(&name))
 }

@@ -134,6 +134,26 @@ impl Analysis {
         &self.idle().totals
     }
 
+    /// [`Self::idle_totals`] of the GPU at this place alone.
+    pub(crate) fn idle_totals_on(&self, gpu: usize) -> Vec<IdleTotal> {
+        let (tallies, _, long) = self.tally_gaps(&Judge::new(self), gpu);
+        let mut totals = rows(&tallies, self.gpu_time()[gpu].span_ns);
+        self.name_host_activity(&mut totals, &long);
+        totals
+    }
+
+    /// The gaps of one row of [`Self::idle_totals`]: the op after each, ascending, and its length.
+    pub(crate) fn gaps_of(&self, cause: &str, graph: Option<&str>) -> Vec<(u32, i64)> {
+        let judge = &Judge::new(self);
+        let cause = Cause::ALL.into_iter().find(|it| it.as_str() == cause);
+        let wanted = cause.zip(GraphPosition::ALL.into_iter().find(|it| it.as_str() == graph));
+        let on_gpu = |gpu| {
+            self.trace.idle_gaps(gpu).filter(move |&gap| Some(judge.judge(gpu, gap)) == wanted)
+        };
+        let gaps = (0..self.trace.gpus.len()).flat_map(on_gpu);
+        gaps.map(|gap| (gap.next as u32, gap.length())).collect()
+    }
+
     fn idle(&self) -> &Idle {
         self.cached(|| {
             let (judge, times) = (Judge::new(self), self.gpu_time());

@@ -117,7 +117,7 @@ impl Analysis {
                 markers: trace.markers.id.len() as i64,
                 start_ns,
                 end_ns,
-                span_ns: self.recorded_span(),
+                span_ns: self.span_of(|gpu| trace.recorded.stretches(gpu)),
                 total_ns,
                 busy_ns: sum(|time| time.busy_ns),
                 busy_percent: percent(sum(|time| time.busy_ns), spans_ns),

@@ -79,18 +79,26 @@ impl Analysis {
         extents
     }
 
-    /// The time in which any GPU was recorded, on the clock that has most.
-    pub(crate) fn recorded_span(&self) -> Option<i64> {
+    /// The first start on the clock of the GPU at this place, of the selected ops.
+    pub(crate) fn run_start(&self, gpu: usize) -> i64 {
+        self.cached_rows(|| {
+            let extents = self.clock_extents();
+            self.trace.clocks().iter().map(|clock| extents[clock].start).collect()
+        })[gpu]
+    }
+
+    /// The time in which any GPU was in one of its `stretches`, on the clock that has most.
+    pub(crate) fn span_of<'a>(&self, stretches: impl Fn(usize) -> &'a [Range<i64>]) -> Option<i64> {
         let (trace, clocks) = (&self.trace, self.trace.clocks());
         let span = |clock: usize| {
             let gpus: Vec<_> = (0..clocks.len()).filter(|&gpu| clocks[gpu] == clock).collect();
-            let mut times: Vec<_> =
-                gpus.iter().flat_map(|&gpu| trace.recorded.stretches(gpu)).cloned().collect();
+            let mut times: Vec<_> = gpus.iter().flat_map(|&gpu| stretches(gpu)).cloned().collect();
             // A file that goes on from one GPU to another was recording in between.
             let mut of_files = BTreeMap::<_, Vec<_>>::new();
             for &gpu in &gpus {
                 let extents = of_files.entry(trace.gpus[gpu].sources.first()).or_default();
-                extents.push(trace.recorded.extent(gpu));
+                let own = stretches(gpu);
+                extents.push(own[0].start..own[own.len() - 1].end);
             }
             for mut extents in of_files.into_values() {
                 extents.sort_by_key(|extent| extent.start);

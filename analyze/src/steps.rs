@@ -162,6 +162,15 @@ impl Analysis {
         self.category_stats().iter().any(|stat| stat.category == "attention")
     }
 
+    /// The times between the steps of the GPU at this place in which its engine had no requests.
+    pub(crate) fn waits_for_requests(&self, gpu: usize) -> Vec<Range<i64>> {
+        let wait_after = |step: &Step| {
+            let between = step.period_ns.filter(|_| step.wait_ns > Some(0))? - step.duration_ns;
+            Some(step.end_ns..step.end_ns + between)
+        };
+        self.steps_on(self.trace.gpus[gpu].number).iter().filter_map(wait_after).collect()
+    }
+
     pub(crate) fn step_table(&self) -> &Steps {
         self.cache.steps.get_or_init(|| Steps::find(self))
     }
@@ -289,7 +298,7 @@ impl Table<'_> {
     }
 }
 
-fn split_by_gpu<'a, T>(mut per_op: &'a mut [T], gpus: &[Gpu]) -> Vec<&'a mut [T]> {
+pub(crate) fn split_by_gpu<'a, T>(mut per_op: &'a mut [T], gpus: &[Gpu]) -> Vec<&'a mut [T]> {
     gpus.iter().filter_map(|gpu| per_op.split_off_mut(..gpu.ops.len())).collect()
 }
 

@@ -51,6 +51,10 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::communication),
             Table::of(Analysis::collectives),
             Table::of(Analysis::collective_sizes),
+            Table::try_of(|analysis| analysis.critical_path().map_err(|it| Arc::new(it) as _))
+                .unstored(),
+            Table::try_of(|analysis| analysis.critical_split().map_err(|it| Arc::new(it) as _))
+                .unstored(),
             Table::of(Analysis::findings),
             Table::of(|analysis| &analysis.att().traces),
             Table::of(|analysis| &analysis.att().instructions),
@@ -83,6 +87,8 @@ pub struct Table {
     pub name: &'static str,
     pub description: &'static str,
     pub columns: Vec<Column>,
+    /// Whether a store keeps it for every run. Any table can be had of one stored run.
+    pub is_stored: bool,
     count: CountRows,
 }
 
@@ -112,8 +118,13 @@ impl Table {
             name: R::TABLE,
             description: R::DESCRIPTION.trim(),
             columns: columns.collect(),
+            is_stored: true,
             count: Box::new(move |analysis| Ok(rows(analysis)?.len())),
         }
+    }
+
+    fn unstored(self) -> Self {
+        Self { is_stored: false, ..self }
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -69,7 +69,7 @@ impl Gap {
 impl Ops {
     /// The gaps among `rows`, which are of one GPU, whether they were recorded or not.
     #[inline]
-    fn gaps(&self, rows: Range<usize>) -> impl Iterator<Item = Gap> {
+    pub fn gaps(&self, rows: Range<usize>) -> impl Iterator<Item = Gap> {
         let (starts, ends) = (&self.start[..], &self.end[..]);
         let (mut previous, mut covered) = (rows.start, ends[rows.start]);
         (rows.start + 1..rows.end).filter_map(move |next| {

@@ -111,6 +111,22 @@ class Run:
             raise ValueError("limit must be 0 or more")
         return Result(self._open().ask("summary", run=self._id, limit=int(limit)))
 
+    def whatif(
+        self,
+        *,
+        speedup: Mapping[str, float] | None = None,
+        roof: Mapping[str, float] | None = None,
+        at_limit: bool = False,
+        free_host: bool = False,
+        balance_ranks: bool = False,
+        fix_rank: int | Iterable[int] | None = None,
+    ) -> Result:
+        """What `rtl whatif` predicts. `speedup` and `roof` map patterns to factors and percentages."""
+        pairs = [[f"{k}={v}" for k, v in (it or {}).items()] for it in (speedup, roof)]
+        flags = _flags(speedup=pairs[0], roof=pairs[1], at_limit=at_limit, free_host=free_host)
+        flags += _flags(balance_ranks=balance_ranks, fix_rank=fix_rank)
+        return Result(self._open().ask("whatif", run=self._id, flags=flags))
+
     @overload
     def report(self, *, redact: bool = False, keep_names: bool = False) -> Page: ...
     @overload

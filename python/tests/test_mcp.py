@@ -47,7 +47,7 @@ class Server(unittest.IsolatedAsyncioTestCase):
         slower = write_trace(self.folder / "b.csv", gemm_ns=900)
         async with self.agent() as agent:
             tools = (await agent.client.list_tools()).tools
-            names = ["open_trace", "summary", "schema", "sql", "diff"]
+            names = ["open_trace", "summary", "schema", "sql", "whatif", "diff"]
             self.assertEqual([tool.name for tool in tools], names)
             self.assertTrue(all(tool.annotations.read_only_hint for tool in tools))
 
@@ -60,6 +60,9 @@ class Server(unittest.IsolatedAsyncioTestCase):
             self.assertIn("kernel_stats", [table["name"] for table in tables])
             columns = (await agent.ask("schema", run=run, table="ops"))["columns"]
             self.assertEqual((columns[0]["name"], columns[0]["type"]), ("id", "INTEGER"))
+            gain = await agent.ask("whatif", run=run, speedup=["gemm=2"])
+            expected = command_line("whatif", self.trace, "--speedup=gemm=2")
+            self.assertEqual((gain["saved_ns"], gain["saved_ns"] > 0), (expected["saved_ns"], True))
             diff = await agent.ask("diff", baseline=[run], candidate=[other], fail_above=3)
             self.assertEqual((diff["verdict"], diff["gate"]), ("regressed", "failed"))
 

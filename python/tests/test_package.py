@@ -101,6 +101,11 @@ class Package(unittest.TestCase):
         self.assertEqual(self.run_.summary()["overview"], expected["overview"])
         self.assertIn("&lt;b&gt;add", self.run_._repr_html_())
 
+        expected = command_line("whatif", self.trace, "--speedup=gemm=2", "--free-host")
+        gain = self.run_.whatif(speedup={"gemm": 2}, free_host=True)
+        self.assertEqual(gain["changes"].to_pylist(), expected["changes"])
+        self.assertEqual(gain["saved_ns"], expected["saved_ns"])
+
         slower = write_trace(self.folder / "b.csv", gemm_ns=900)
         result = rtl_gpu.diff(self.run_, slower, fail_above=3)
         self.assertEqual((result["verdict"], result["gate"]), ("regressed", "failed"))

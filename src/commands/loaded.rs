@@ -9,7 +9,7 @@ use clap::{Args, FromArgMatches};
 use rtl_analyze::Analysis;
 use rtl_query::{Limits, Session};
 
-use super::{diff, sections, summary};
+use super::{diff, sections, summary, whatif};
 use crate::input::Input;
 use crate::messages;
 use crate::render::Document;
@@ -44,6 +44,11 @@ impl Loaded {
             sections::health(&mut document, &self.analysis);
         }
         document
+    }
+
+    /// What `rtl whatif` has, with `flags`.
+    pub(super) fn whatif(&self, flags: &[String]) -> Result<Document> {
+        whatif::document(&self.analysis, &parse(flags, &[])?)
     }
 
     /// What `rtl diff` has, with `flags`. Each side is one or more recordings.

@@ -53,6 +53,7 @@ enum Action {
     Table { run: u64, name: String },
     Tables { run: u64 },
     Summary { run: u64, limit: usize },
+    Whatif { run: u64, flags: Vec<String> },
     Diff { sides: [Vec<u64>; 2], flags: Vec<String> },
     Report { run: u64, output: Option<PathBuf>, redact: bool, keep_names: bool },
 }
@@ -118,6 +119,7 @@ impl Service {
                 self.get(run)?.session.tables().into_iter().map(|table| table.name).collect()
             }
             Action::Summary { run, limit } => document_into(file, &self.get(run)?.summary(limit))?,
+            Action::Whatif { run, flags } => document_into(file, &self.get(run)?.whatif(&flags)?)?,
             Action::Diff { sides, flags } => {
                 let [a, b] = sides.map(|side| side.iter().map(|&id| self.get(id)).collect());
                 let [a, b]: [Result<Vec<_>>; 2] = [a, b];

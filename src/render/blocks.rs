@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
+use itertools::Itertools;
 use rtl_web::{Block, Card, Cell, Ranked, Table};
 
 use super::grid::{self, Grid, Heading};
@@ -112,8 +113,10 @@ impl Printer<'_> {
             .as_ref()
             .map(|(time, share)| format!(": {time} per GPU, {share} of the time"));
         let title = self.prose(&(item.title.clone() + &stake.unwrap_or_default()), "   ");
-        let text = self.prose(&format!("{} {}", item.evidence, item.advice), "   ");
-        let query = printable(&item.query);
+        let prediction = item.prediction.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
+        let text = self.prose(&format!("{} {}{prediction}", item.evidence, item.advice), "   ");
+        let indent = if self.is_markdown { "\n       " } else { "\n   " };
+        let query = item.command.iter().chain([&item.query]).map(|it| printable(it)).join(indent);
         let [bold, dim] = [Style::new().bold(), Style::new().dimmed()].map(styled);
         self.begin(Printed::Other)?;
         match self.is_markdown {

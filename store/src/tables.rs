@@ -48,7 +48,7 @@ impl Store {
             table("runs", "One row per run in the store.", described(run_columns(runs))),
             table("labels", "One row per run and label.", described(label_columns(&[]))),
         ];
-        let of_traces = rtl_analyze::tables().iter();
+        let of_traces = rtl_analyze::tables().iter().filter(|table| table.is_stored);
         tables.extend(of_traces.map(|it| table(it.name, it.description, with_run(it))));
         tables
     }
@@ -117,7 +117,7 @@ pub(crate) fn jobs<'a>(run: &'a Run, analysis: &'a Analysis) -> Vec<Job<'a>> {
     };
     let alone = std::slice::from_ref(run);
     let own = [small("runs", run_columns(alone)), small("labels", label_columns(alone))];
-    rtl_analyze::tables().iter().map(of_trace).chain(own).collect()
+    rtl_analyze::tables().iter().filter(|table| table.is_stored).map(of_trace).chain(own).collect()
 }
 
 /// Whether `stored`, the run's file of the table `runs`, has the times and labels of its manifest.

@@ -36,3 +36,4 @@ mod steps;
 mod store;
 mod support;
 mod trace;
+mod whatif;

@@ -103,9 +103,14 @@ pub struct Ranked {
     pub title: String,
     /// The time on the average GPU, and its share of the span.
     pub stake: Option<(String, String)>,
+    /// What a fix would save, and its share of the run.
+    pub(crate) gain: Option<(String, String)>,
+    pub prediction: Option<String>,
     pub evidence: String,
     pub advice: String,
     pub query: String,
+    /// The command that makes the prediction.
+    pub command: Option<String>,
     pub(crate) links: Option<Block>,
 }
 

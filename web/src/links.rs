@@ -31,6 +31,10 @@ pub(crate) fn finding(rank: i64) -> String {
     to("timeline", &[("finding", &rank)])
 }
 
+pub(crate) fn critical_path() -> String {
+    to("timeline", &[("critical", &true)])
+}
+
 /// The collective at which `gpu` kept the others waiting longest.
 pub(crate) fn straggler(gpu: i64) -> String {
     to("timeline", &[("straggler", &gpu)])

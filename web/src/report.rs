@@ -6,6 +6,7 @@ mod categories;
 mod collectives;
 mod copies;
 mod counters;
+pub(crate) mod critical_path;
 mod findings;
 mod flame;
 mod framework_ops;
@@ -49,6 +50,7 @@ const REPORT: &[Build] = &[
     framework_ops::section,
     regions::section,
     typical::section,
+    critical_path::section,
     utilization::section,
     telemetry::section,
     idle::section,
@@ -76,6 +78,7 @@ pub const SUMMARY: &[Build] = &[
     ranks::section,
     collectives::section,
 ];
+pub const OPENING: &[Build] = &[summary::opening];
 pub const PHASES: &[Build] = &[summary::opening, phases::section, typical::section];
 pub const COUNTERS: &[Build] = &[summary::opening, counters::section];
 pub const INFO: &[Build] = &[summary::opening, about::section, health::section];

@@ -11,6 +11,7 @@ mod home;
 mod kernel;
 mod shell;
 mod timeline;
+mod whatif;
 
 use std::sync::{Arc, OnceLock};
 
@@ -75,6 +76,6 @@ fn routes() -> Routes {
     routes = routes.merge(comparison::routes()).merge(downloads::routes());
     routes = routes.merge(home::routes());
     routes = routes.merge(kernel::routes());
-    routes = routes.merge(timeline::routes());
+    routes = routes.merge(timeline::routes()).merge(whatif::routes());
     routes.route("/api/{*unknown}", axum::routing::any(api::no_such_route))
 }

@@ -4,9 +4,14 @@ use super::matching::Group;
 
 /// One rank's part in one collective.
 #[derive(Clone, Copy)]
-pub(super) struct Arrival {
-    pub(super) op: usize,
-    pub(super) wait: i64,
+pub(crate) struct Arrival {
+    pub(crate) op: usize,
+    /// How long before the last rank it came.
+    pub(crate) lead: i64,
+    /// Whether it was still there then. The root of a broadcast need not be.
+    pub(crate) stayed: bool,
+    /// The part of `lead` that it waited for while all ranks were being traced.
+    pub(crate) wait: i64,
     /// For the one rank that came last: how long after the second last.
     pub(super) lag: Option<i64>,
 }
@@ -22,17 +27,13 @@ pub(super) fn visit(group: &Group, mut each: impl FnMut(i64, &[Arrival])) {
         arrivals.clear();
         arrivals.extend(of_round().map(|(op, window)| {
             let all_present = if group.shares_clock { last_start } else { op.end - transfer };
-            let wait = all_present.min(op.end) - op.start.max(window.start);
-            Arrival { op: op.row(), wait: wait.max(0), lag: None }
+            let (lead, stayed) = (all_present - op.start, op.end >= all_present);
+            let wait = if stayed { all_present - op.start.max(window.start) } else { 0 };
+            Arrival { op: op.row(), lead, stayed, wait: wait.max(0), lag: None }
         }));
 
         let (mut last, mut least, mut second_least) = (0, i64::MAX, i64::MAX);
-        // The root of a broadcast may leave before the last rank comes, and then waited for nobody.
-        let stayed = |place: usize| {
-            !group.shares_clock || group.members[place].matched[round].end >= last_start
-        };
-        (0..arrivals.len()).filter(|&it| !stayed(it)).for_each(|left| arrivals[left].wait = 0);
-        for (place, arrival) in arrivals.iter().enumerate().filter(|&(place, _)| stayed(place)) {
+        for (place, arrival) in arrivals.iter().enumerate().filter(|(_, it)| it.stayed) {
             second_least = second_least.min(arrival.wait.max(least));
             if arrival.wait < least {
                 (last, least) = (place, arrival.wait);

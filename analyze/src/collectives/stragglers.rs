@@ -1,4 +1,4 @@
-//! Which rank holds the others up, and with which kernel.
+//! Which rank holds the others up, and with which kernel or host code.
 //!
 //! A rank's cost must be twice any other's, or the largest while it nearly always comes last. A
 //! rank is rarely last if it is so less than 1.5 times as often as chance. Only the window in which
@@ -51,5 +51,22 @@ pub(super) fn name_slow_kernels(analysis: &Analysis, rows: &mut [Communication])
         };
         (row.fastest_ns, row.fastest_gpu) = others().map(|it| (it.2[name], it.0)).min().unzip();
         (row.slow_kernel, row.slow_kernel_ns) = (Some(names[name].short.clone()), Some(own[name]));
+    }
+}
+
+/// Gives each straggler that is idle for longer than the other ranks what its host does meanwhile.
+pub(super) fn name_host_code(analysis: &Analysis, rows: &mut [Communication]) {
+    let times = analysis.gpu_time();
+    let place = |row: &Communication| times.partition_point(|time| time.gpu < row.gpu);
+    let idle =
+        Vec::from_iter(rows.iter().map(|row| (row.gpu, row.rank_group, times[place(row)].idle_ns)));
+    for (row, &(gpu, group, own)) in rows.iter_mut().zip(&idle).filter(|(row, _)| row.straggler) {
+        let others = idle.iter().filter(|it| it.0 != gpu && it.1 == group).map(|it| it.2);
+        let extra = rank(others, 50).map(|usual| own - usual);
+        row.extra_idle_ns = extra.filter(|ns| Some(ns.saturating_mul(MIN_PART)) >= row.cost_ns);
+        if row.extra_idle_ns.is_some() {
+            let most = analysis.idle_totals_on(place(row)).into_iter().next();
+            row.host_code = most.and_then(|total| total.host_call.or(total.marker));
+        }
     }
 }

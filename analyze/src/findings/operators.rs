@@ -79,10 +79,7 @@ fn finding(analysis: &Analysis, scale: Scale, operator: &FrameworkOp) -> Option<
     let finding = Finding {
         title: format!("{name} runs at {} of its roof", units::percent(efficiency)),
         evidence,
-        advice: format!(
-            "{} No kernel reaches the roof, so expect a part of this.",
-            advice(analysis, row)
-        ),
+        advice: advice(analysis, row).to_owned(),
         query: format!(
             "{}, {columns} FROM {sources} WHERE whole.name = {}",
             stake.query,

@@ -18,33 +18,39 @@ fn straggler(row: &Communication) -> Option<Found> {
             units::counted(all, "collective")
         ),
     };
-    let (kernel, advice, columns) = match &row.slow_kernel {
-        Some(kernel) => (
-            format!(
-                " {kernel} takes {} there, and {} on GPU {}.",
-                duration(row.slow_kernel_ns?),
-                duration(row.fastest_ns?),
-                row.fastest_gpu?
-            ),
-            "See whether that kernel gets more work on this rank, or the GPU runs at a lower clock.",
-            ", slow_kernel, slow_kernel_ns, fastest_gpu, fastest_ns",
-        ),
-        None => (
-            String::new(),
-            "Compare its idle time and its kernels with another rank's: run with --gpu for each.",
-            "",
-        ),
-    };
+    let (mut causes, mut columns, mut advice) = (String::new(), String::new(), Vec::new());
+    if let Some(kernel) = &row.slow_kernel {
+        let (own, fastest) = (duration(row.slow_kernel_ns?), duration(row.fastest_ns?));
+        causes +=
+            &format!(" {kernel} takes {own} there, and {fastest} on GPU {}.", row.fastest_gpu?);
+        columns += ", slow_kernel, slow_kernel_ns, fastest_gpu, fastest_ns";
+        advice.push("See whether that kernel gets more work on this rank, or the GPU runs at a lower clock.");
+    }
+    if let Some(ns) = row.extra_idle_ns {
+        let code = row.host_code.as_ref().map(|code| format!(", with its host in {code}"));
+        causes += &format!(
+            " It is idle for {} longer than the median rank{}.",
+            duration(ns),
+            code.unwrap_or_default()
+        );
+        columns += ", extra_idle_ns, host_code";
+        advice.push(
+            "See what its host does that the others' do not, and whether it shares its cores.",
+        );
+    }
+    advice.extend(advice.is_empty().then_some(
+        "Compare its idle time and its kernels with another rank's: run with --gpu for each.",
+    ));
     let finding = Finding {
         code: "straggler",
         title: format!("GPU {} holds the other ranks up", row.gpu),
         at_stake_ns: row.cost_ns,
         percent: percent(row.cost_ns?, row.window_ns),
         evidence: format!(
-            "{arrivals}, and alone keeps the others waiting for {}.{kernel}",
+            "{arrivals}, and alone keeps the others waiting for {}.{causes}",
             duration(row.cost_ns?)
         ),
-        advice: advice.to_owned(),
+        advice: advice.join(" "),
         query: format!(
             "SELECT cost_ns AS at_stake_ns, 100.0 * cost_ns / window_ns AS percent, last_percent, \
              collectives{columns} FROM communication WHERE gpu = {}",

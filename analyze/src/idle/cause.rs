@@ -11,13 +11,11 @@
 
 use std::ops::Range;
 
-use rtl_model::{Gap, Gpu, Trace};
+use rtl_model::{Gap, Trace};
 
-use crate::host::{HostCalls, time_blocked};
-use crate::{Analysis, Step};
+use crate::Analysis;
+use crate::host::{HostCalls, SLOW_LAUNCH_NS, time_blocked};
 
-/// An op that starts this long after its launch returned was held up by more than a normal launch.
-const SLOW_LAUNCH_NS: i64 = 100_000;
 /// A host that takes this long to launch again after a synchronisation would have been late anyway.
 const SLOW_RESUME_NS: i64 = 5_000_000;
 /// Host and GPU clocks may disagree by this much, so that a wait seems to return early.
@@ -65,14 +63,9 @@ pub(super) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub(super) fn new(analysis: &'a Analysis) -> Self {
-        let wait_after = |step: &Step| {
-            let between = step.period_ns.filter(|_| step.wait_ns > Some(0))? - step.duration_ns;
-            Some(step.end_ns..step.end_ns + between)
-        };
-        let waits =
-            |gpu: &Gpu| analysis.steps_on(gpu.number).iter().filter_map(wait_after).collect();
         let trace = &analysis.trace;
-        Self { trace, host: analysis.host_calls(), waits: trace.gpus.iter().map(waits).collect() }
+        let waits = (0..trace.gpus.len()).map(|gpu| analysis.waits_for_requests(gpu)).collect();
+        Self { trace, host: analysis.host_calls(), waits }
     }
 
     #[inline]
@@ -105,7 +98,7 @@ impl<'a> Judge<'a> {
             self.trace.ops.call[gap.previous].row().map_or(gap.start, |call| calls.start[call]);
         // A launch that has not returned has not been made: it loads code, or stages a copy.
         let launching = calls.end[launch].min(gap.end) - calls.start[launch].max(gap.start);
-        let waits_in_it = self.host.blocks(calls, launch) && calls.start[launch] < gap.start;
+        let waits_in_it = self.host.role(calls, launch).blocks && calls.start[launch] < gap.start;
         if launching > (gap.length() / 2).max(SLOW_LAUNCH_NS) && !waits_in_it {
             return Cause::LateHost;
         }

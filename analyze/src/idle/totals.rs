@@ -7,9 +7,8 @@ use rtl_model::Gap;
 
 use super::{IdleTotal, Judged};
 use crate::Analysis;
+use crate::host::is_runtime;
 
-/// How the functions of GPU runtimes and of message passing begin.
-const RUNTIMES: [&str; 7] = ["hip", "hsa_", "cuda", "cuLaunch", "cuM", "nccl", "MPI_"];
 /// A call or a marker is named if it fills one in so many of the idle time.
 const MIN_PART: i64 = 3;
 
@@ -23,7 +22,6 @@ impl Analysis {
         };
         let rows: Vec<_> = judged.iter().map(total_of).collect();
 
-        let is_runtime = |name: &str| RUNTIMES.iter().any(|start| name.starts_with(start));
         let is_runtime: Vec<_> = calls.name.values().map(is_runtime).collect();
         // By total and name: the time, the number of calls, and the last of those.
         let mut in_calls = HashMap::<_, (i64, i64, Option<usize>)>::default();

@@ -178,6 +178,7 @@ fn table(name: Text, description: Text, columns: Vec<Column>, count: fn(&Trace) 
         name,
         description,
         columns,
+        is_stored: true,
         count: Box::new(move |analysis| Ok(count(&analysis.trace))),
     }
 }

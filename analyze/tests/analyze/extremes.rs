@@ -1,7 +1,7 @@
 //! Damaged files hold times and counts that no run has. Sums of them must not overflow.
 
 use fastrand::Rng;
-use rtl_analyze::{Analysis, Diff, DiffOptions, Options, Selection, tables};
+use rtl_analyze::{Analysis, Change, Diff, DiffOptions, Options, Selection, tables};
 use rtl_model::{Link, SampleRow, Trace};
 
 use crate::support::Recording;
@@ -71,6 +71,13 @@ fn damaged_run(rng: &mut Rng) -> Option<Analysis> {
 }
 
 fn compute_all(analysis: &Analysis) {
+    for factor in ["0.001", "inf"] {
+        let speedups = vec![format!(".={factor}").parse().unwrap()];
+        let balance_ranks = analysis.communication().iter().any(|it| it.collectives > 0);
+        let change =
+            Change { speedups, balance_ranks, free_host: factor == "inf", ..Change::default() };
+        assert!(analysis.what_if(&change).iter().all(|it| it.run.after_ns >= 0));
+    }
     for table in tables() {
         let rows = table.row_count(analysis).unwrap();
         table.read(analysis, &Vec::from_iter(0..table.columns.len()), 0..rows.min(8)).unwrap();

@@ -16,3 +16,4 @@ mod selection;
 mod support;
 mod typical;
 mod units;
+mod whatif;

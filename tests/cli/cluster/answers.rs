@@ -44,7 +44,7 @@ fn compare(site: &Site, cluster: &Cluster, flags: &[&str], queries: &[impl AsRef
 /// Every table of a stored run is that of its file.
 fn compare_with_file(site: &Site, cluster: &Cluster) {
     let select = |condition: &str| {
-        let queries = rtl_analyze::tables().iter().map(|table| {
+        let queries = rtl_analyze::tables().iter().filter(|it| it.is_stored).map(|table| {
             let columns = Vec::from_iter(table.columns.iter().map(|it| format!("\"{}\"", it.name)));
             format!("SELECT {} FROM {} {condition}", columns.join(", "), table.name)
         });

@@ -78,7 +78,10 @@ fn version_1_still_opens() {
         ])
     );
     let all = Vec::from_iter(
-        rtl_analyze::tables().iter().map(|it| format!("SELECT * FROM {};", it.name)),
+        rtl_analyze::tables()
+            .iter()
+            .filter(|it| it.is_stored)
+            .map(|it| format!("SELECT * FROM {};", it.name)),
     );
     site.rtl(&["sql", "STORE", "-c", &all.concat()]).success();
     assert_eq!(site.json(&["history", "STORE"])["points"][0]["value_ns"], 1_000.0);

@@ -40,7 +40,7 @@ struct Shell<'a> {
 impl Workbench {
     fn views(&self) -> Vec<(&'static str, &'static str)> {
         let mut views = vec![("./", "Report")];
-        views.extend([("timeline", "Timeline"), ("kernel", "Kernels")]);
+        views.extend([("timeline", "Timeline"), ("kernel", "Kernels"), ("whatif", "What if")]);
         views.push(("sql", "SQL"));
         views.extend(self.comparison.as_ref().map(|_| ("diff", "Diff")));
         views

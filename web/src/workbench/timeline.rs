@@ -1,5 +1,6 @@
 //! The timeline: its page, its routes, and the index that they answer from.
 
+mod critical;
 mod frame;
 mod item;
 mod layout;
@@ -14,7 +15,7 @@ mod track;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use askama::Template;
 use axum::extract::State;
@@ -60,6 +61,7 @@ pub(super) struct Timeline {
     ranks: Vec<usize>,
     steps: StepColumns,
     layout: Layout,
+    critical: OnceLock<Result<Vec<Option<critical::Lit>>, ApiError>>,
 }
 
 impl Workbench {
@@ -72,7 +74,8 @@ impl Workbench {
                 analysis.kernel_stats().iter().map(|stat| &*stat.name).zip(0..).collect();
             let rank = |name| rows.get(name).copied().unwrap_or_default();
             let ranks = analysis.trace().ops.name.values().map(rank).collect();
-            Timeline { layout: Layout::of(&analysis, &steps), analysis, palette, ranks, steps }
+            let (layout, critical) = (Layout::of(&analysis, &steps), OnceLock::new());
+            Timeline { layout, critical, analysis, palette, ranks, steps }
         })
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Event<'json> {
     pub(super) collective: Value<'json>,
     pub(super) group_name: Value<'json>,
     pub(super) group_ranks: Value<'json>,
+    pub(super) awaited_stream: Value<'json>,
+    pub(super) awaited_event: Value<'json>,
 }
 
 impl<'json> Event<'json> {
@@ -75,6 +77,8 @@ impl<'json> Event<'json> {
                 b"Collective name" => &mut self.collective,
                 b"Process Group Name" => &mut self.group_name,
                 b"Process Group Ranks" => &mut self.group_ranks,
+                b"wait_on_stream" => &mut self.awaited_stream,
+                b"wait_on_cuda_event_record_corr_id" => &mut self.awaited_event,
                 _ => &mut Value::default(),
             };
             *member = cursor.value()?;

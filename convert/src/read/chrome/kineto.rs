@@ -2,7 +2,8 @@
 //!
 //! `kernel`, `gpu_memcpy` and `gpu_memset` are ops. `cuda_runtime` and `cuda_driver` are calls of
 //! domain `hip` or `cuda`, `cpu_op` of `torch`, and `python_function` of `python`.
-//! `user_annotation` is a marker. `cuda_sync` and memory events are only counted. On ROCm, the unit
+//! `user_annotation` is a marker. A `cuda_sync` event that names two streams becomes its calls'
+//! arguments; others, and memory events, are only counted. On ROCm, the unit
 //! of a grid depends on the launch call, so an op without one has no grid, and a GPU's model is
 //! known only if all the machine's are alike.
 
@@ -82,6 +83,7 @@ impl Kineto {
             // Arrows and echoes of other events.
             b"ac2g" | b"async_cpu_to_gpu" | b"fwdbwd" | b"forward_backward" => return true,
             b"gpu_user_annotation" | b"collective_comm" | b"external_correlation" => return true,
+            b"cuda_sync" if self.links.add_stream_wait(event) => return true,
             b"cuda_sync" | b"cuda_event" | b"cuda_profiler_range" | b"cpu_instant_event" => {
                 rows.ignored += 1;
                 return true;

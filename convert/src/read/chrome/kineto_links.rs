@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 use rtl_model::{Device, Launch, Link, OpKind, Severity};
 
+use super::event::Event;
 use super::header::{Header, Properties};
 use super::kineto_copies;
 use super::threads::Thread;
@@ -27,6 +28,8 @@ pub(super) struct Links {
     ops: Vec<Op>,
     /// The scope and pid of each stretch of the file whose calls are all of one process.
     stretches: Vec<(u32, i64)>,
+    /// The ids of the call and of its event's recording, the stream that waits, and the other.
+    stream_waits: Vec<[i64; 4]>,
 }
 
 struct Call {
@@ -59,8 +62,32 @@ impl Links {
         self.ops.push(Op { id, scope, stretch, shape });
     }
 
+    /// Says whether `event` is a wait of one stream for another.
+    pub(super) fn add_stream_wait(&mut self, event: &Event) -> bool {
+        let parts = [event.correlation, event.awaited_event, event.stream, event.awaited_stream];
+        let wait = parts.map(|part| part.integer().unwrap_or(-1));
+        let is_whole = wait.iter().all(|&part| part >= 0);
+        self.stream_waits.extend(is_whole.then_some(wait));
+        is_whole
+    }
+
+    /// The ranks of a merged file share ids, so it gets none.
+    fn describe_stream_waits(&self, rows: &mut Builder) {
+        let is_one_process = self.stretches.len() == 1;
+        let row = |id: i64| {
+            Some(self.calls[self.calls.binary_search_by_key(&id, |it| it.id).ok()?].row as usize)
+        };
+        for &[call, event, stream, other] in self.stream_waits.iter().filter(|_| is_one_process) {
+            for (call, stream) in [(call, stream), (event, other)] {
+                let args = rows.text(format!("event={event} stream={stream}").as_bytes());
+                row(call).into_iter().for_each(|row| rows.calls[row].args = args);
+            }
+        }
+    }
+
     pub(super) fn finish(mut self, header: &Header, rows: &mut Builder) {
         self.calls.sort_by_key(|call| (call.scope, call.id));
+        self.describe_stream_waits(rows);
         let owners = self.owners(rows);
         let owner = |row: usize| owners.get(row).copied().flatten();
         let (mut missing, mut sized) = (0, HashSet::default());

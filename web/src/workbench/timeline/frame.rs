@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use rtl_model::Link;
 use serde::{Deserialize, Serialize};
 
+use super::critical::Lit;
 use super::layout::Content;
 use super::rare::rare;
 use super::search::Pattern;
@@ -32,6 +33,8 @@ const LABELLED_CELLS: i64 = 16;
 #[derive(Deserialize)]
 pub(super) struct Tracks {
     tracks: String,
+    #[serde(default)]
+    critical: bool,
 }
 
 #[derive(Serialize)]
@@ -70,6 +73,9 @@ struct Drawn {
     left_out: Vec<usize>,
     /// Offset, and the lowest, highest and last reading.
     points: Vec<(Exact, f64, f64, f64)>,
+    /// If asked for: offset, length, and the percentage of that which is on the critical path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    critical: Option<Vec<(Exact, Exact, u8)>>,
 }
 
 struct Painter<'a> {
@@ -88,13 +94,14 @@ pub(super) async fn route(
     State(bench): Shared,
     Params(window): Params<Window>,
     Params(pixels): Params<Pixels>,
-    Params(Tracks { tracks }): Params<Tracks>,
+    Params(Tracks { tracks, critical }): Params<Tracks>,
     Params(pattern): Params<Pattern>,
 ) -> Result<impl IntoResponse, ApiError> {
     let (window, width) = (window.checked()?, pixels.checked()?);
     let body = blocking(move || {
         let timeline = bench.timeline();
-        timeline.frame(&window, width, &timeline.chosen(&tracks)?, &pattern)
+        let critical = if critical { timeline.critical()? } else { &[] };
+        timeline.frame(&window, width, &timeline.chosen(&tracks)?, &pattern, critical)
     });
     Ok(([(header::CONTENT_TYPE, "application/json")], body.await?))
 }
@@ -119,6 +126,7 @@ impl Timeline {
         width: u64,
         tracks: &[usize],
         pattern: &Pattern,
+        critical: &[Option<Lit>],
     ) -> Result<Vec<u8>, ApiError> {
         let grid = self.layout.grid;
         let cells = width.min((MAX_BYTES / CELL_BYTES / tracks.len()) as u64);
@@ -130,7 +138,10 @@ impl Timeline {
             let (names, places) = Default::default();
             let mut painter =
                 Painter { timeline: self, pattern, window, level, pitch, names, places };
-            let tracks = tracks.iter().map(|&track| painter.draw(track)).collect();
+            let tracks = tracks
+                .iter()
+                .map(|&track| painter.draw(track, critical.get(track).and_then(Option::as_ref)))
+                .collect();
             let (from_ns, cell_ns) = (Exact(painter.window.start), Exact(painter.cell()));
             let frame = Frame { from_ns, cell_ns, names: painter.names, tracks };
             let blocks: usize = frame.tracks.iter().map(|track| track.blocks.len()).sum();
@@ -153,7 +164,7 @@ impl Painter<'_> {
         Exact(time.saturating_sub(self.window.start))
     }
 
-    fn draw(&mut self, track: usize) -> Drawn {
+    fn draw(&mut self, track: usize, lit: Option<&Lit>) -> Drawn {
         let layout = &self.timeline.layout;
         let drawn = match &layout.tracks[track] {
             Content::Spans(kind, spans) => self.spans(*kind, spans, false),
@@ -164,7 +175,11 @@ impl Painter<'_> {
                 Drawn { points: points.collect(), ..Drawn::default() }
             }
         };
-        Drawn { track, ..drawn }
+        let cells = lit.map(|lit| lit.cells(&self.window, self.cell()).into_iter());
+        let cell = |(time, percent): (Range<i64>, _)| {
+            (self.offset(time.start), Exact(time.end - time.start), percent)
+        };
+        Drawn { track, critical: cells.map(|cells| cells.map(cell).collect()), ..drawn }
     }
 
     fn spans(&mut self, kind: Kind, track: &Track, gaps_are_idle: bool) -> Drawn {

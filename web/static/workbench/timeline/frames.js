@@ -29,6 +29,7 @@ import { padded } from "./view.js";
  * @property {Stretch[]} gaps
  * @property {(Stretch & { isLeftOut: boolean })[]} unrecorded Not recorded, or left out by the selection.
  * @property {{ offset: number, low: number, high: number, last: number }[]} points
+ * @property {(Stretch & { share: number })[]} [critical] How much of each stretch is on the critical path, if that is lit.
  */
 
 /** Over all its tracks. Few enough for the server to answer in full detail. */
@@ -44,11 +45,11 @@ export const frames = new Map();
  * @param {number[]} tracks
  * @param {Stretch} window
  * @param {number} width
- * @param {string} search
+ * @param {import("../api.js").Params} more What to light.
  * @returns {Promise<Frame[]>} Beside `tracks`.
  */
-export async function fetchFrames(tracks, window, width, search = "") {
-  const params = { ...window, width: Math.min(Math.ceil(width), MAX_WIDTH), tracks: tracks.join(), ...patternOf(search) };
+export async function fetchFrames(tracks, window, width, more = {}) {
+  const params = { ...window, width: Math.min(Math.ceil(width), MAX_WIDTH), tracks: tracks.join(), ...more };
   const answer = /** @type {FrameAnswer} */ (await getJson("timeline", params));
   const from = BigInt(answer.from_ns);
   return answer.tracks.map((drawn) => {
@@ -60,7 +61,8 @@ export async function fetchFrames(tracks, window, width, search = "") {
     for (const [place, duration] of drawn.cut) blocks[place].whole = duration;
     const [gaps, leftOut] = [drawn.gaps.map((exact) => stretchIn(from, exact)), new Set(drawn.left_out)];
     const unrecorded = drawn.unrecorded.map((exact, place) => ({ ...stretchIn(from, exact), isLeftOut: leftOut.has(place) }));
-    return { from, blocks, gaps, unrecorded, points: drawn.points.map(([offset, low, high, last]) => ({ offset: Number(offset), low, high, last })) };
+    const critical = drawn.critical?.map(([offset, length, percent]) => ({ ...stretchIn(from, [offset, length]), share: percent / 100 }));
+    return { from, blocks, gaps, unrecorded, critical, points: drawn.points.map(([offset, low, high, last]) => ({ offset: Number(offset), low, high, last })) };
   });
 }
 
@@ -83,7 +85,7 @@ export function idleBefore(frame, place) {
   return { from: hole?.to ?? before.to, to: after.from };
 }
 
-const currentKey = () => [state.view.from, state.view.to, state.width, state.search].join();
+const currentKey = () => [state.view.from, state.view.to, state.width, state.search, state.critical].join();
 
 /** @param {number} margin */
 function outdatedTracks(margin) {
@@ -101,7 +103,7 @@ const refresh = oneAtATime(async () => {
   const requests = [];
   for (let first = 0; first < tracks.length; first += atOnce) {
     const some = tracks.slice(first, first + atOnce);
-    const request = fetchFrames(some, window, width, state.search);
+    const request = fetchFrames(some, window, width, { ...patternOf(state.search), critical: state.critical ? "true" : null });
     requests.push(request.then((fetched) => fetched.forEach((frame, place) => frames.set(some[place], { ...frame, key }))));
   }
   await Promise.all(requests).catch((error) => complain(error, refresh));
@@ -110,7 +112,7 @@ const refresh = oneAtATime(async () => {
 
 export function startFrames() {
   /** @type {Parameters<typeof on>[0]} */
-  const topics = ["view", "width", "height", "scroll", "search", "closed", "pinned"];
+  const topics = ["view", "width", "height", "scroll", "search", "critical", "closed", "pinned"];
   on(topics, refresh);
   on([...topics, "frames"], () => (canvas.ariaBusy = String(outdatedTracks(0).length > 0)));
 }

@@ -8,6 +8,7 @@ import { home, pan, zoom } from "./view.js";
 /** A tap moves as far as holding the key for this long. */
 const TAP_MS = 90;
 const help = find("#help", HTMLDialogElement);
+const path = find("#critical", HTMLButtonElement);
 const colours = find("#colour", HTMLSelectElement);
 
 /** @type {Record<string, (ms: number) => void>} */
@@ -23,6 +24,7 @@ const ACTIONS = {
   f: () => inTurn(fit),
   m: () => inTurn(mark),
   c: () => adjust({ colour: state.colour ? "" : "kernel" }),
+  p: () => adjust({ critical: !state.critical }),
   0: () => navigate({ view: home() }),
   "/": () => find("#search", HTMLInputElement).select(),
   "?": () => help.showModal(),
@@ -76,6 +78,7 @@ export function startKeys() {
   document.addEventListener("keyup", ({ code }) => held.delete(code));
   addEventListener("blur", () => held.clear());
   const buttons = {
+    critical: () => adjust({ critical: !state.critical }),
     "zoom-in": () => zoom(0.5),
     "zoom-out": () => zoom(2),
     whole: () => navigate({ view: home() }),
@@ -84,5 +87,6 @@ export function startKeys() {
   };
   for (const [id, action] of Object.entries(buttons)) find(`#${id}`, HTMLElement).onclick = action;
   colours.onchange = () => adjust({ colour: colours.value });
+  on(["critical"], () => (path.ariaPressed = String(state.critical)));
   on(["layout", "colour"], showLegend);
 }

@@ -17,7 +17,7 @@ import { pixelsPerNs, xOf } from "./view.js";
 
 /** Of one width for all characters, so that a label is cut to fit without measuring it. */
 const LABEL_FONT = `11px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
-const [FAINT, PALE] = [0.22, 0.42];
+const [FAINT, PALE, VEIL] = [0.22, 0.42, 0.72];
 
 /** @returns {(block: Block) => boolean} Whether a block stands out from what the search passes over. */
 function litBlocks() {
@@ -141,6 +141,28 @@ function drawReadings(pen, { from, points }, top, { height, group }) {
 }
 
 /**
+ * Veils a row where it is not on the critical path, and underlines it where it is.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {NonNullable<Frame["critical"]>} critical
+ * @param {number} top
+ * @param {number} height
+ */
+function lightPath(pen, critical, top, height) {
+  /** @type {(name: string, alpha: number, left: number, right: number, from: number) => void} */
+  const fill = (name, alpha, left, right, from) => Object.assign(pen, { fillStyle: colour(name), globalAlpha: alpha }).fillRect(left, from, right - left, top + height - from);
+  let done = 0;
+  for (const { from, to, share } of critical) {
+    const [left, right] = [from, to].map((time) => Math.min(Math.max(snap(xOf(time)), done), state.width));
+    fill("card", VEIL, done, left, top + 1);
+    fill("card", VEIL * (1 - share), left, right, top + 1);
+    fill("error", Math.max(share, 0.3), left, right, top + height - 3);
+    done = right;
+  }
+  fill("card", VEIL, done, state.width, top + 1);
+  pen.globalAlpha = 1;
+}
+
+/**
  * @param {CanvasRenderingContext2D} pen
  * @param {Row} row
  */
@@ -167,6 +189,7 @@ function drawRow(pen, row) {
       drawMark(pen, xOf(frame.from) + (block.offset + block.length / 2) * pixelsPerNs(), top + 1, top + 8);
     }
   }
+  if (state.critical && frame.critical) lightPath(pen, frame.critical, top, row.height);
   if (!row.isBusy) return;
   labelGaps(pen, frame, top, row.height);
   for (const { from, to } of frame.gaps) drawMark(pen, xOf((from + to) / 2n), top + row.height - 2, top + row.height - 9);
@@ -174,7 +197,7 @@ function drawRow(pen, row) {
 
 export function startPainting() {
   /** @type {Parameters<typeof keepDrawn>[2]} */
-  const topics = ["view", "frames", "scroll", "closed", "pinned", "colour", "search", "item", "range", "draft", "gpu", "hostCall"];
+  const topics = ["view", "frames", "scroll", "closed", "pinned", "colour", "critical", "search", "item", "range", "draft", "gpu", "hostCall"];
   keepDrawn(find("#lanes", HTMLCanvasElement), () => state.height, topics, (pen) => {
     pen.fillStyle = colour("wash");
     for (const time of ticks().times) pen.fillRect(snap(xOf(time)), 0, 1, state.height);

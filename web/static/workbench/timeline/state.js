@@ -18,6 +18,8 @@ export const state = {
   gpu: "",
   search: "",
   colour: "",
+  /** Whether the critical path is lit. */
+  critical: false,
   /** @type {number[]} Places among the groups. */
   closed: [],
   /** @type {number[]} */
@@ -102,7 +104,7 @@ export function forgetUnsettled() {
 }
 
 function address() {
-  const { view, selected, range, gpu, search, colour, closed, pinned, scroll } = state;
+  const { view, selected, range, gpu, search, colour, critical, closed, pinned, scroll } = state;
   return link("timeline", {
     ...view,
     ...(selected && { [selected.kind]: selected.id }),
@@ -110,6 +112,7 @@ function address() {
     gpu,
     q: search,
     colour,
+    critical: critical ? "true" : null,
     closed: closed.join("."),
     pinned: pinned.join("."),
     y: scroll || null,
@@ -141,6 +144,7 @@ export function parse(params) {
     gpu: params.get("gpu") ?? "",
     search: params.get("q") ?? "",
     colour: params.get("colour") === "kernel" ? "kernel" : "",
+    critical: params.get("critical") === "true",
     closed: places("closed"),
     pinned: places("pinned"),
     scroll: places("y")[0] ?? 0,

@@ -29,6 +29,7 @@ export interface FrameAnswer {
     gaps: [Exact, Exact][];
     unrecorded: [Exact, Exact][];
     left_out: number[];
+    critical?: [Exact, Exact, number][];
     points: [Exact, number, number, number][];
   }[];
 }

@@ -1,0 +1,77 @@
+//! The median step of each phase, before and after a change.
+
+use crate::distribution::percentile;
+use crate::replay::Replay;
+use crate::tables::table;
+use crate::{Analysis, PhaseStat, Step};
+
+table! {
+    /// One row per phase that has steps which count.
+    pub struct WhatIfPhase in "phases" {
+        /// As in `phase_stats`.
+        phase: String,
+        /// As in `phase_stats`.
+        steps: i64,
+        /// `phase_stats.median_period_ns`, or `median_step_ns` if no step has a period.
+        step_before_ns: f64,
+        /// The same, as predicted.
+        step_after_ns: f64,
+        /// The first less the second.
+        step_saved_ns: f64,
+    }
+}
+
+impl Analysis {
+    pub(super) fn phases_after(&self, replay: &Replay<'_>) -> Vec<WhatIfPhase> {
+        let (trace, steps) = (&self.trace, self.steps());
+        let ops_of = |step: &Step| {
+            let gpu = trace.gpus.partition_point(|gpu| gpu.number < step.gpu);
+            let rows = trace.recorded.ops(gpu);
+            let first = rows.start
+                + trace.ops.start[rows.clone()].partition_point(|&it| it < step.start_ns);
+            let (end, row) = (step.end_ns, steps.element_offset(step));
+            let within = (first..rows.end).take_while(move |&op| trace.ops.start[op] <= end);
+            within.filter(move |&op| self.step_of(op) == row)
+        };
+        let start_shift = |step: &Step| Some(replay.start(ops_of(step).next()?) - step.start_ns);
+        let period = |row: usize| {
+            let (step, cost) = (&steps[row], steps[row].cost_ns()?);
+            Some((
+                cost,
+                cost.saturating_add(
+                    start_shift(steps.get(row + 1)?)?.saturating_sub(start_shift(step)?),
+                ),
+            ))
+        };
+        let duration = |row: usize| {
+            let step = &steps[row];
+            let end_shift = ops_of(step).map(|op| replay.end(op)).max()? - step.end_ns;
+            Some((
+                step.duration_ns,
+                step.duration_ns.saturating_add(end_shift.saturating_sub(start_shift(step)?)),
+            ))
+        };
+        let of_phase = |stat: &PhaseStat| {
+            let phase = stat.phase.as_ref()?;
+            let rows = || {
+                (0..steps.len())
+                    .filter(|&row| steps[row].phase == *phase && steps[row].excluded.is_none())
+            };
+            let (mut before, mut after): (Vec<_>, Vec<_>) = rows().filter_map(period).unzip();
+            if before.is_empty() {
+                (before, after) = rows().filter_map(duration).unzip();
+            }
+            after.iter_mut().for_each(|ns| *ns = (*ns).max(0));
+            let (before, after) = (percentile(&mut before, 50)?, percentile(&mut after, 50)?);
+            let phase = phase.clone();
+            Some(WhatIfPhase {
+                phase,
+                steps: stat.steps,
+                step_before_ns: before,
+                step_after_ns: after,
+                step_saved_ns: before - after,
+            })
+        };
+        self.phase_stats().iter().filter_map(of_phase).collect()
+    }
+}
