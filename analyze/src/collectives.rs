@@ -60,8 +60,10 @@ table! {
         fastest_gpu: Option<i64>,
         /// Its total time there.
         fastest_ns: Option<i64>,
-        /// For a straggler, how much longer it is idle than the median of the other ranks, if that
+        /// For a straggler, how much longer it computes than the median of the other ranks, if that
         /// explains a third of its cost.
+        extra_compute_ns: Option<i64>,
+        /// Likewise, how much longer it is idle.
         extra_idle_ns: Option<i64>,
         /// The call or marker in which its host spends most of its idle time, if the trace shows one.
         host_code: Option<String>,
@@ -178,7 +180,7 @@ impl Analysis {
         };
         let mut rows: Vec<_> = self.trace.gpus.par_iter().zip(&tallies).filter_map(row).collect();
         stragglers::name_slow_kernels(part, &mut rows);
-        stragglers::name_host_code(part, &mut rows);
+        stragglers::compare_with_others(part, &mut rows);
         rows
     }
 

@@ -33,7 +33,7 @@ table! {
         code: &'static str,
         /// What is wrong, in a line.
         title: String,
-        /// The time that it takes on the average GPU: an upper bound on what fixing it would save.
+        /// The time that it takes on the average GPU. On a single GPU, no fix can save more.
         at_stake_ns: Option<i64>,
         /// `at_stake_ns` as a percentage of the average GPU's span.
         percent: Option<f64>,

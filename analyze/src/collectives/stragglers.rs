@@ -6,7 +6,7 @@
 //! communication.
 
 use crate::distribution::{percent, rank};
-use crate::{Analysis, Communication, Role};
+use crate::{Analysis, Communication, GpuTime, Role};
 
 /// A rank that is habitually last is a straggler if it costs this percentage of the run.
 const HABITUAL_PERCENT: f64 = 1.0;
@@ -54,19 +54,21 @@ pub(super) fn name_slow_kernels(analysis: &Analysis, rows: &mut [Communication])
     }
 }
 
-/// Gives each straggler that is idle for longer than the other ranks what its host does meanwhile.
-pub(super) fn name_host_code(analysis: &Analysis, rows: &mut [Communication]) {
+/// Says whether each straggler computes or idles for longer than the others, and what its host does meanwhile.
+pub(super) fn compare_with_others(analysis: &Analysis, rows: &mut [Communication]) {
     let times = analysis.gpu_time();
     let place = |row: &Communication| times.partition_point(|time| time.gpu < row.gpu);
-    let idle =
-        Vec::from_iter(rows.iter().map(|row| (row.gpu, row.rank_group, times[place(row)].idle_ns)));
-    for (row, &(gpu, group, own)) in rows.iter_mut().zip(&idle).filter(|(row, _)| row.straggler) {
-        let others = idle.iter().filter(|it| it.0 != gpu && it.1 == group).map(|it| it.2);
-        let extra = rank(others, 50).map(|usual| own - usual);
-        row.extra_idle_ns = extra.filter(|ns| Some(ns.saturating_mul(MIN_PART)) >= row.cost_ns);
-        if row.extra_idle_ns.is_some() {
-            let most = analysis.idle_totals_on(place(row)).into_iter().next();
-            row.host_code = most.and_then(|total| total.host_call.or(total.marker));
-        }
+    let ranks = Vec::from_iter(rows.iter().map(|row| (row.rank_group, &times[place(row)])));
+    for row in rows.iter_mut().filter(|row| row.straggler) {
+        let extra = |part: fn(&GpuTime) -> i64| {
+            let others = ranks.iter().filter(|it| it.0 == row.rank_group && it.1.gpu != row.gpu);
+            let extra = part(&times[place(row)]) - rank(others.map(|it| part(it.1)), 50)?;
+            (Some(extra.saturating_mul(MIN_PART)) >= row.cost_ns).then_some(extra)
+        };
+        (row.extra_compute_ns, row.extra_idle_ns) =
+            (extra(|it| it.compute_ns), extra(|it| it.idle_ns));
+        let most =
+            row.extra_idle_ns.and_then(|_| analysis.idle_totals_on(place(row)).into_iter().next());
+        row.host_code = most.and_then(|total| total.host_call.or(total.marker));
     }
 }

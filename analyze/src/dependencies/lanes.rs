@@ -15,7 +15,6 @@ const MAX_LANES_PER_QUEUE: usize = 32;
 
 pub(super) struct Lane {
     pub(super) gpu: usize,
-    pub(super) queue: i64,
     pub(super) host: Option<usize>,
     /// Never empty.
     pub(super) ops: Vec<u32>,
@@ -41,7 +40,7 @@ pub(super) fn of_gpu(trace: &Trace, hosts: &Hosts, gpu: usize, nodes: &mut [Node
     let mut last = None;
     for op in trace.recorded.ops(gpu) {
         let (start, end) = (ops.start[op], ops.end[op]);
-        let key @ (queue, host) = (ops.queue[op], hosts.of_op(trace, gpu, op));
+        let key @ (_, host) = (ops.queue[op], hosts.of_op(trace, gpu, op));
         let place = match last {
             Some((last_key, place)) if last_key == key => place,
             _ => last.insert((key, *places.entry(key).or_insert(queues.len()))).1,
@@ -56,7 +55,7 @@ pub(super) fn of_gpu(trace: &Trace, hosts: &Hosts, gpu: usize, nodes: &mut [Node
                 lane.ops.push(op as u32);
                 lane.end = end;
             }
-            None => lanes.push(Lane { gpu, queue, host, ops: vec![op as u32], end }),
+            None => lanes.push(Lane { gpu, host, ops: vec![op as u32], end }),
         }
     }
     queues.into_iter().flatten().collect()

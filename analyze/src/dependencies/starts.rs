@@ -35,7 +35,7 @@ pub(super) struct Starts<'a> {
 struct Usual {
     /// Between two ops that are both queued.
     gap: i64,
-    /// From the start of a launch onto an empty queue to the start of its op.
+    /// From the start of a launch onto an idle GPU to the start of its op.
     latency: i64,
 }
 
@@ -155,7 +155,7 @@ impl Starts<'_> {
             match self.hosts.launch(self.trace, op) {
                 None => unknown.push(ops.start[op] - free),
                 Some(call) if calls.end[call] < free => queued.push(ops.start[op] - free),
-                Some(call) if calls.start[call] >= free => {
+                Some(call) if calls.start[call] >= free.max(ops.end[op - 1]) => {
                     latencies.push(ops.start[op] - calls.start[call])
                 }
                 Some(_) => {}

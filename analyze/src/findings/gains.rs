@@ -9,6 +9,8 @@ use crate::{Analysis, Change, Role, Roof, Speedup, WhatIfPhase, WhatIfRun, units
 const ROOF_PERCENT: u8 = 80;
 /// A smaller gain is not worth a figure.
 const MIN_PERCENT: f64 = 0.1;
+/// Nor is a smaller part of the critical path worth naming.
+const MIN_LIMIT_PERCENT: f64 = 20.0;
 
 struct Fix {
     /// How a sentence on it begins.
@@ -97,8 +99,9 @@ fn shell_word(text: &str) -> Option<String> {
 }
 
 fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase]) -> String {
+    let limit = run.limit().filter(|_| run.limit_percent >= Some(MIN_LIMIT_PERCENT));
     let Some(share) = run.saved_percent.filter(|&share| share >= MIN_PERCENT) else {
-        let why = run.limit().map(|limit| format!(": {limit}")).unwrap_or_default();
+        let why = limit.map(|limit| format!(": {limit}")).unwrap_or_default();
         return format!("{premise} would save next to nothing{why}.");
     };
     let in_all = |it: &WhatIfPhase| it.step_saved_ns * it.steps as f64;
@@ -112,6 +115,6 @@ fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase]) -> String {
         duration(run.saved_ns),
         units::percent(share),
         step.unwrap_or_default(),
-        run.limit().map(|limit| format!("; then {limit}")).unwrap_or_default(),
+        limit.map(|limit| format!("; then {limit}")).unwrap_or_default(),
     )
 }

@@ -25,6 +25,13 @@ fn straggler(row: &Communication) -> Option<Found> {
             &format!(" {kernel} takes {own} there, and {fastest} on GPU {}.", row.fastest_gpu?);
         columns += ", slow_kernel, slow_kernel_ns, fastest_gpu, fastest_ns";
         advice.push("See whether that kernel gets more work on this rank, or the GPU runs at a lower clock.");
+    } else if let Some(ns) = row.extra_compute_ns {
+        causes += &format!(
+            " Its kernels take {} longer than the median rank's, with no single one to blame.",
+            duration(ns)
+        );
+        columns += ", extra_compute_ns";
+        advice.push("See whether the GPU runs at a lower clock, or this rank gets more work.");
     }
     if let Some(ns) = row.extra_idle_ns {
         let code = row.host_code.as_ref().map(|code| format!(", with its host in {code}"));

@@ -28,6 +28,8 @@ impl Analysis {
             *sum = (sum.0.saturating_add(time.end - time.start), op);
         });
         let whole = sums.iter().map(|sum| sum.0).fold(0, i64::saturating_add);
+        // Nobody can shorten the wait for requests, so it is news only if it is most of the run.
+        sums[3].0 = if percent(sums[3].0, whole) < Some(LIMIT_PERCENT) { 0 } else { sums[3].0 };
         let most = sums.into_iter().enumerate().min_by_key(|&(_, (ns, _))| Reverse(ns));
         let Some((place, (ns, op))) = most.filter(|_| whole > 0) else {
             return WhatIfRun::default();

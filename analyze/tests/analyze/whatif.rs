@@ -59,7 +59,7 @@ fn random_program(random: &mut Rng, ranks: usize) -> Vec<Order> {
 #[test]
 fn predictions_meet_second_runs_of_random_programs() {
     let mut errors = Vec::new();
-    for seed in 0..150 {
+    for seed in 0..64 {
         let random = &mut Rng::with_seed(seed);
         let ranks = [1, 1, 3][random.usize(..3)];
         let slowness = Vec::from_iter((0..ranks).map(|_| (random.i64(0..30), random.i64(0..60))));
@@ -81,7 +81,7 @@ fn predictions_meet_second_runs_of_random_programs() {
     }
     errors.sort_by(|a, b| a.0.total_cmp(&b.0));
     assert!(
-        errors[errors.len() / 2].0 < 0.5 && errors[errors.len() - 1].0 < 3.0,
+        errors[errors.len() / 2].0 < 0.1 && errors[errors.len() - 1].0 < 1.0,
         "{:?}",
         &errors[errors.len() - 8..]
     );

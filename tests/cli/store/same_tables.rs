@@ -32,13 +32,15 @@ fn compare(site: &Site, traces: &[&str]) {
     let expected = answers(site, traces, &queries);
 
     let name = run.rsplit('@').next().unwrap();
-    let within_store = ours.iter().map(|table| {
+    let stored = || ours.iter().zip(&expected).filter(|(table, _)| table.is_stored);
+    let within_store = stored().map(|(table, _)| {
         let columns = Vec::from_iter(table.columns.iter().map(|it| format!("\"{}\"", it.name)));
         format!("SELECT {} FROM {} WHERE run = '{name}'", columns.join(", "), table.name)
     });
-    for (source, queries) in [(&*run, queries), ("STORE", within_store.collect())] {
+    let of_store = ("STORE", within_store.collect(), Vec::from_iter(stored().map(|it| it.1)));
+    for (source, queries, expected) in [(&*run, queries, Vec::from_iter(&expected)), of_store] {
         for ((found, expected), query) in
-            answers(site, &[source], &queries).iter().zip(&expected).zip(&queries)
+            answers(site, &[source], &queries).iter().zip(expected).zip(&queries)
         {
             let difference = found.lines().zip(expected.lines()).find(|(a, b)| a != b);
             assert!(found == expected, "{traces:?}: {query}: {difference:?}");

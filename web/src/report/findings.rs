@@ -26,6 +26,6 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         }),
     });
     let section = Section::titled("findings", "Findings", "Findings")
-        .intro("Most worth fixing first: by the gain that a replay of the run predicts, or else by the time at stake on the average GPU, which is the most that a fix could save. Give a query to `rtl sql` to see the evidence.");
+        .intro("Most worth fixing first: by the gain that a replay of the run predicts, or else by the time at stake on the average GPU. Give a query to `rtl sql` to see the evidence.");
     Some(section.with(Block::Ranking(items.collect())))
 }
