@@ -79,11 +79,27 @@ impl Analysis {
         extents
     }
 
-    /// The first start on the clock of the GPU at this place, of the selected ops.
+    /// The first start of the GPUs that were recorded along with the one at this place, with no break.
     pub(crate) fn run_start(&self, gpu: usize) -> i64 {
         self.cached_rows(|| {
-            let extents = self.clock_extents();
-            self.trace.clocks().iter().map(|clock| extents[clock].start).collect()
+            let (trace, clocks) = (&self.trace, self.trace.clocks());
+            let mut in_order = Vec::from_iter(0..clocks.len());
+            in_order.sort_by_key(|&gpu| (clocks[gpu], trace.recorded.extent(gpu).start));
+            let (mut starts, mut run) = (vec![0; clocks.len()], None::<(usize, Range<i64>)>);
+            for gpu in in_order {
+                let own = trace.recorded.extent(gpu);
+                let goes_on = |(last, all): &(usize, Range<i64>)| {
+                    let is_one_file =
+                        trace.gpus[*last].sources.first() == trace.gpus[gpu].sources.first();
+                    clocks[*last] == clocks[gpu]
+                        && own.start - all.end < if is_one_file { MAX_BRIDGE_NS } else { 1 }
+                };
+                let all = run
+                    .filter(goes_on)
+                    .map_or(own.clone(), |(_, all)| all.start..all.end.max(own.end));
+                (starts[gpu], run) = (all.start, Some((gpu, all)));
+            }
+            starts
         })[gpu]
     }
 

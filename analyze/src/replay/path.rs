@@ -58,15 +58,16 @@ impl Replay<'_> {
             |gpu: usize| Some((gpu, trace.recorded.ops(gpu).max_by_key(|&op| self.end(op))?));
         let mut lasts = Vec::from_iter((0..trace.gpus.len()).filter_map(last_on));
         lasts.sort_by_key(|&(gpu, last)| {
-            self.end(last).saturating_sub(self.analysis.run_start(gpu))
+            self.end(last).saturating_sub(self.analysis.origin_of(gpu))
         });
         let Some(&(mut gpu, _)) = lasts.last() else { return };
-        let mut walk = Walk { time: i64::MAX, floor: self.analysis.run_start(gpu), visit };
+        let mut walk = Walk { time: i64::MAX, floor: 0, visit };
         // Where a chain begins, the path goes on with any GPU that had finished by then.
         for (other, last) in lasts.into_iter().rev() {
             let mut next =
                 Some(last).filter(|_| clocks[other] == clocks[gpu] && self.end(last) <= walk.time);
             walk.time = next.map_or(walk.time, |last| self.end(last));
+            walk.floor = self.analysis.run_start(other);
             let mut reached = None;
             while let Some(op) = next {
                 let op = *reached.insert(self.through_collective(op, &mut walk));

@@ -59,7 +59,7 @@ impl WhatIfRun {
         let share = units::percent(self.limit_percent?);
         Some(match self.limit_percent >= Some(LIMIT_PERCENT) {
             true => format!("{what} is the limit, with {share} of the critical path"),
-            false => format!("{what} is the largest part of the critical path, with {share}"),
+            false => format!("{what} is the largest cost on the critical path, with {share}"),
         })
     }
 }
