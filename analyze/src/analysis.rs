@@ -1,6 +1,6 @@
 use std::any::Any;
 use std::panic::Location;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rtl_model::{OpKind, Trace};
 
@@ -40,14 +40,23 @@ pub(crate) struct Cache {
     pub(crate) communication: OnceLock<Vec<crate::Communication>>,
     pub(crate) collectives: OnceLock<Vec<crate::Collective>>,
     pub(crate) launchers: OnceLock<crate::attribution::Launchers>,
+    pub(crate) numbers: Arc<Numbers>,
     // What is asked for op by op.
-    pub(crate) host_calls: OnceLock<HostCalls>,
     pub(crate) stacks: OnceLock<crate::call_tree::Tree>,
     pub(crate) has_operators: OnceLock<bool>,
     pub(crate) regions: OnceLock<crate::regions::Regions>,
     pub(crate) operators: OnceLock<crate::operators::Operators>,
     pub(crate) origins: OnceLock<Vec<i64>>,
     others: OnceLock<Box<Slot>>,
+}
+
+/// What holds no text, and so is shared with a redaction.
+#[derive(Default)]
+pub(crate) struct Numbers {
+    pub(crate) gpu_time: OnceLock<Vec<crate::GpuTime>>,
+    pub(crate) durations: OnceLock<crate::kernel_stats::Durations>,
+    pub(crate) rank_groups: OnceLock<Vec<crate::collectives::Group>>,
+    host_calls: OnceLock<HostCalls>,
 }
 
 /// A link in a list that only grows, and so is read without a lock.
@@ -111,7 +120,7 @@ impl Analysis {
     }
 
     pub(crate) fn host_calls(&self) -> &HostCalls {
-        self.cache.host_calls.get_or_init(|| HostCalls::of(&self.trace))
+        self.cache.numbers.host_calls.get_or_init(|| HostCalls::of(&self.trace))
     }
 
     /// The short name and category of each op name, by [`rtl_model::Ops::name_key`].

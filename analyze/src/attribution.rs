@@ -82,17 +82,23 @@ impl Analysis {
 
     pub(crate) fn launchers(&self) -> &Launchers {
         self.cache.launchers.get_or_init(|| {
-            let (mut frames, mut health) = (Frames::of(&self.trace), Health::default());
             let has_operators = self.has_operators();
+            if !has_operators && !frames::any_module(&self.trace) {
+                return Launchers {
+                    visits: Visits::of_markers(&self.trace),
+                    ..Launchers::default()
+                };
+            }
+            let (mut frames, mut health) = (Frames::of(&self.trace), Health::default());
             if has_operators {
                 replays::add(self, &mut frames, &mut health);
             }
-            frames.finish(&self.trace);
+            frames.finish();
             let operators = match has_operators {
                 true => Attribution::of(self, &frames, &mut health),
                 false => Attribution::default(),
             };
-            Launchers { operators, visits: Visits::of(&self.trace, &frames), health }
+            Launchers { operators, visits: Visits::of(&self.trace, frames), health }
         })
     }
 }

@@ -100,7 +100,8 @@ impl Analysis {
     }
 
     fn rank_groups(&self) -> &[Group] {
-        self.cached_rows(|| matching::find_groups(&self.trace, &self.roles(), self.gpu_time()))
+        let find = || matching::find_groups(&self.trace, &self.roles(), self.gpu_time());
+        self.cache.numbers.rank_groups.get_or_init(find)
     }
 
     /// Gives `each` the arrivals at every collective that is matched within this analysis.
@@ -122,7 +123,7 @@ impl Analysis {
                 rows.extend(selected.map(|(arrival, member)| Collective {
                     id,
                     gpu: trace.gpus[member.gpu].number,
-                    op_id: trace.ops.id[arrival.op],
+                    op_id: trace.ops.id.get(arrival.op),
                     duration_ns: trace.ops.duration(arrival.op),
                     wait_ns: arrival.wait,
                     transfer_ns,

@@ -2,6 +2,11 @@
 
 use rayon::prelude::*;
 
+/// `i64`, or a narrower integer where that saves memory.
+pub(crate) trait Number: Copy + Ord + Into<i64> + Send {}
+
+impl<T: Copy + Ord + Into<i64> + Send> Number for T {}
+
 /// Describes at least one duration.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Distribution {
@@ -18,15 +23,15 @@ pub(crate) struct Distribution {
 
 impl Distribution {
     /// Reorders `values`.
-    pub(crate) fn of(values: &mut [i64]) -> Option<Self> {
+    pub(crate) fn of<T: Number>(values: &mut [T]) -> Option<Self> {
         let first = *values.first()?;
         let (total, min, max) =
             values.iter().fold((0_i64, first, first), |(total, min, max), &value| {
-                (total.saturating_add(value), min.min(value), max.max(value))
+                (total.saturating_add(value.into()), min.min(value), max.max(value))
             });
         let count = values.len() as f64;
         let mean = total as f64 / count;
-        let squares: f64 = values.iter().map(|&value| (value as f64 - mean).powi(2)).sum();
+        let squares: f64 = values.iter().map(|&value| (value.into() as f64 - mean).powi(2)).sum();
         let median = percentile(values, 50)?;
         // That has put the lesser half first.
         let (middle, last) = ((values.len() - 1) / 2, values.len() - 1);
@@ -34,8 +39,8 @@ impl Distribution {
         Some(Self {
             count: values.len() as i64,
             total,
-            min,
-            max,
+            min: min.into(),
+            max: max.into(),
             mean,
             median,
             p99,
@@ -45,16 +50,17 @@ impl Distribution {
 }
 
 /// Interpolates between the two nearest values, as SQLite and NumPy do. Reorders `values`.
-pub(crate) fn percentile(values: &mut [i64], percent: usize) -> Option<f64> {
+pub(crate) fn percentile(values: &mut [impl Number], percent: usize) -> Option<f64> {
     interpolated(values, values.len().checked_sub(1)? * percent)
 }
 
 /// The value that sorting would put at a place, which is given in hundredths.
-fn interpolated(values: &mut [i64], hundredths: usize) -> Option<f64> {
+fn interpolated(values: &mut [impl Number], hundredths: usize) -> Option<f64> {
     let (_, &mut below, above) = values.select_nth_unstable(hundredths / 100);
+    let below: i64 = below.into();
     let step = match hundredths % 100 {
         0 => 0.0,
-        part => (above.iter().min()? - below) as f64 * part as f64 / 100.0,
+        part => (above.iter().copied().min()?.into() - below) as f64 * part as f64 / 100.0,
     };
     Some(below as f64 + step)
 }
@@ -71,20 +77,7 @@ pub(crate) fn percent(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 * 100.0 / whole as f64)
 }
 
-/// Sorts `values` into `groups` lists, by the key beside each.
-pub(crate) fn grouped(
-    groups: usize,
-    keys: impl Iterator<Item = usize> + Clone,
-    values: impl Iterator<Item = i64>,
-) -> Vec<Vec<i64>> {
-    let mut counts = vec![0; groups];
-    keys.clone().for_each(|key| counts[key] += 1);
-    let mut lists: Vec<Vec<i64>> = counts.into_iter().map(Vec::with_capacity).collect();
-    keys.zip(values).for_each(|(key, value)| lists[key].push(value));
-    lists
-}
-
 /// The distribution of each of `lists`, which are reordered.
-pub(crate) fn distributions(lists: &mut [Vec<i64>]) -> Vec<Option<Distribution>> {
+pub(crate) fn distributions<T: Number>(lists: &mut [Vec<T>]) -> Vec<Option<Distribution>> {
     lists.par_iter_mut().map(|values| Distribution::of(values)).collect()
 }

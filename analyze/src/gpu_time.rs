@@ -43,7 +43,7 @@ table! {
 
 impl Analysis {
     pub fn gpu_time(&self) -> &[GpuTime] {
-        self.cached_rows(|| {
+        self.cache.numbers.gpu_time.get_or_init(|| {
             let roles = self.roles();
             let gpus = (0..self.trace.gpus.len()).into_par_iter();
             gpus.map(|gpu| measure(&self.trace, &roles, gpu)).collect()
@@ -62,7 +62,7 @@ impl Analysis {
 }
 
 fn measure(trace: &Trace, roles: &[Role], place: usize) -> GpuTime {
-    let (ops, gpu, inside) = (&trace.ops, &trace.gpus[place], trace.recorded.ops(place));
+    let (ops, gpu, inside) = (&*trace.ops, &trace.gpus[place], trace.recorded.ops(place));
     let outside = (gpu.ops.start..inside.start).chain(inside.end..gpu.ops.end);
     let mut total_ns = outside.map(|op| ops.duration(op)).sum();
     let (mut layers, mut communication) = (Layers::default(), Union::default());

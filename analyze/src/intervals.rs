@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rtl_model::Ops;
+
 use crate::Role;
 
 /// The time that at least one interval covers.
@@ -27,6 +29,11 @@ impl Union {
         self.end = fresh.end;
         fresh
     }
+
+    /// The part of the length before `time`, which no interval so far starts after.
+    pub(crate) fn length_until(self, time: i64) -> i64 {
+        self.length - (self.end.max(time) - time)
+    }
 }
 
 /// Three nested unions, whose differences are the time that only communication or only copies take.
@@ -38,13 +45,20 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
-    /// Returns what the interval adds to each union, innermost first.
     #[inline]
-    pub(crate) fn add(&mut self, role: Role, start: i64, end: i64) -> [Range<i64>; 3] {
-        [
-            if role == Role::Compute { self.compute.add(start, end) } else { 0..0 },
-            if role == Role::Copy { 0..0 } else { self.with_communication.add(start, end) },
-            self.all.add(start, end),
-        ]
+    pub(crate) fn add(&mut self, role: Role, start: i64, end: i64) {
+        if role == Role::Compute {
+            self.compute.add(start, end);
+        }
+        if role != Role::Copy {
+            self.with_communication.add(start, end);
+        }
+        self.all.add(start, end);
+    }
+
+    /// With the ops of `rows` too. `roles` are by the key of the name.
+    pub(crate) fn with(mut self, ops: &Ops, roles: &[Role], rows: Range<usize>) -> Self {
+        rows.for_each(|op| self.add(roles[ops.name_key(op)], ops.start[op], ops.end[op]));
+        self
     }
 }

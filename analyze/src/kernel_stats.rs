@@ -1,11 +1,12 @@
+mod durations;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::Analysis;
-use crate::distribution::{distributions, grouped, percent};
+use crate::distribution::percent;
 use crate::tables::table;
-
-const HISTOGRAM_BINS: usize = 32;
+pub(crate) use durations::Durations;
 
 table! {
     /// One row per name in `ops`, largest total first.
@@ -69,8 +70,8 @@ table! {
 
 pub(crate) struct Kernels {
     stats: Vec<KernelStat>,
-    /// Beside `stats`, in no order.
-    durations: Vec<Vec<i64>>,
+    /// The key of the name of each of `stats`.
+    keys: Vec<usize>,
     categories: Vec<CategoryStat>,
 }
 
@@ -86,7 +87,14 @@ impl Analysis {
     /// The histogram of one row of [`Self::kernel_stats`].
     pub fn kernel_histogram(&self, row: usize) -> Vec<HistogramBin> {
         let kernels = self.kernels();
-        histogram(&kernels.stats[row], &kernels.durations[row])
+        let (stat, bins) = (&kernels.stats[row], self.durations().histogram(kernels.keys[row]));
+        let bin = |(bin, &(low_ns, calls)): (usize, &(i64, i64))| HistogramBin {
+            short_name: stat.short_name.clone(),
+            low_ns,
+            high_ns: bins.get(bin + 1).map_or(stat.max_ns, |(next, _)| next - 1),
+            calls,
+        };
+        bins.iter().enumerate().map(bin).collect()
     }
 
     pub(crate) fn kernel_histograms(&self) -> &[HistogramBin] {
@@ -95,29 +103,18 @@ impl Analysis {
         })
     }
 
+    pub(crate) fn durations(&self) -> &Durations {
+        let measure = || Durations::of(&self.trace.ops, &self.narrowing.clipped);
+        self.cache.numbers.durations.get_or_init(measure)
+    }
+
     fn kernels(&self) -> &Kernels {
         self.cached(|| {
-            let (ops, names) = (&self.trace.ops, self.names());
-            // An op cut at the window's edge counts whole in the statistics, but not in the totals.
-            let clipped = &self.narrowing.clipped;
-            let mut cut = clipped.iter().peekable();
-            let spans = ops.start.iter().zip(&ops.end[..]).enumerate();
-            let whole = spans.map(|(op, (start, end))| {
-                cut.next_if(|&&(row, _)| row == op).map_or(end - start, |&(_, whole)| whole)
-            });
-            let keys = ops.name.keys().iter().map(|key| key.row().unwrap_or_default());
-            let mut durations = grouped(names.len(), keys, whole);
-            let mut found = distributions(&mut durations);
-            for &(op, whole) in clipped {
-                found[ops.name_key(op)]
-                    .iter_mut()
-                    .for_each(|of_name| of_name.total -= whole - ops.duration(op));
-            }
+            let found = &self.durations().distributions;
             let all_ns = found.iter().flatten().map(|of_name| of_name.total).sum();
-            let described =
-                found.into_iter().zip(durations).zip(names.iter().zip(ops.name.values()));
-            let mut rows: Vec<_> = described
-                .filter_map(|((found, durations), (info, name))| {
+            let names = self.names().iter().zip(self.trace.ops.name.values());
+            let mut rows: Vec<_> = (found.iter().zip(names).enumerate())
+                .filter_map(|(key, (&found, (info, name)))| {
                     let found = found?;
                     let stat = KernelStat {
                         name: name.to_owned(),
@@ -134,16 +131,16 @@ impl Analysis {
                         percent: percent(found.total, all_ns),
                         demangled_name: info.demangled.clone(),
                     };
-                    Some((stat, durations))
+                    Some((stat, key))
                 })
                 .collect();
             rows.sort_by(|(a, _), (b, _)| {
                 b.total_ns.cmp(&a.total_ns).then_with(|| a.name.cmp(&b.name))
             });
-            let (stats, durations): (Vec<_>, _) = rows.into_iter().unzip();
+            let (stats, keys): (Vec<_>, _) = rows.into_iter().unzip();
             let totals =
                 stats.iter().map(|stat: &KernelStat| (&*stat.category, stat.calls, stat.total_ns));
-            Kernels { categories: by_category(totals), stats, durations }
+            Kernels { categories: by_category(totals), stats, keys }
         })
     }
 }
@@ -167,25 +164,4 @@ pub(crate) fn by_category<'a>(
     let mut rows: Vec<_> = sums.into_iter().map(row).collect();
     rows.sort_by_key(|row| Reverse(row.total_ns));
     rows
-}
-
-fn histogram(stat: &KernelStat, durations: &[i64]) -> Vec<HistogramBin> {
-    // The floats only choose the edges. Counting is exact against the edges chosen.
-    let (first, past) = (stat.min_ns.max(1) as f64, stat.max_ns as f64 + 1.0);
-    let edge = |bin| (first * (past / first).powf(bin as f64 / HISTOGRAM_BINS as f64)) as i64;
-    let inner_edges =
-        (1..HISTOGRAM_BINS).map(edge).filter(|&low| stat.min_ns < low && low <= stat.max_ns);
-    let mut lows: Vec<i64> = std::iter::once(stat.min_ns).chain(inner_edges).collect();
-    lows.dedup();
-    let mut counts = vec![0; lows.len()];
-    for &duration in durations {
-        counts[lows.partition_point(|&low| low <= duration) - 1] += 1;
-    }
-    let bin = |(bin, calls)| HistogramBin {
-        short_name: stat.short_name.clone(),
-        low_ns: lows[bin],
-        high_ns: lows.get(bin + 1).map_or(stat.max_ns, |next| next - 1),
-        calls,
-    };
-    counts.into_iter().enumerate().map(bin).collect()
 }

@@ -8,7 +8,7 @@ mod paths;
 mod people;
 mod scrub;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rtl_model::{OpKind, Rewrite, Trace};
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::attribution::Launchers;
 use crate::selection::Narrowing;
 use crate::steps::Steps;
-use crate::{Analysis, NameInfo, Signature};
+use crate::{Analysis, Communication, NameInfo, Signature};
 pub use anonymiser::{Anonymiser, Privacy};
 
 /// The code of the finding that marks a redacted run.
@@ -56,25 +56,32 @@ use pattern;
 impl Analysis {
     /// The same numbers, without what `privacy` leaves out.
     pub fn without_names(&self, privacy: Privacy) -> Self {
-        self.anonymised(&Anonymiser::new(&[self], &[], privacy))
+        let anonymiser = std::thread::scope(|scope| {
+            // What will be carried over.
+            scope.spawn(|| self.trace_checks());
+            scope.spawn(|| (self.launchers(), self.durations()));
+            Anonymiser::new(&[self], &[], privacy)
+        });
+        self.anonymised(&anonymiser)
     }
 
     /// As [`Self::without_names`], for one of the runs that `scrubber` was made for.
     pub fn anonymised(&self, scrubber: &Anonymiser) -> Self {
         let trace = scrubber.trace(&self.trace);
         // What was decided by text that is now gone, or by ops outside a selection, is carried over.
-        let (names, steps) = (self.names_in(&trace, scrubber), self.steps_in(&trace, scrubber));
+        let (names, steps) = (self.names_in(&trace, scrubber), self.steps_under(scrubber));
         let mut redacted = Self::of_linked(trace, self.options.clone());
         redacted.narrowing = Narrowing {
             description: self.selection().map(|text| scrubber.selection(text)),
             ..self.narrowing.clone()
         };
+        redacted.cache.numbers = Arc::clone(&self.cache.numbers);
+        redacted.cache.communication = self.communication_under(&names).into();
         redacted.cache.names = names.into();
         redacted.cache.steps = steps.into();
         redacted.cache.launchers = self.launchers_under(scrubber).into();
         redacted.cache.trace_checks = scrubber.findings(self.trace_checks()).into();
         if self.selection().is_some() {
-            redacted.cache.communication = self.communication().to_vec().into();
             redacted.cache.collectives = self.collectives().to_vec().into();
         }
         redacted
@@ -113,9 +120,21 @@ impl Analysis {
         Launchers { operators, visits, ..Launchers::default() }
     }
 
-    fn steps_in(&self, redacted: &Trace, scrubber: &Anonymiser) -> Steps {
-        let all = vec![true; redacted.ops.id.len()];
-        let mut steps = self.step_table().restricted(&all, redacted, &[]);
+    /// `names` stand for this analysis's own.
+    fn communication_under(&self, names: &[NameInfo]) -> Vec<Communication> {
+        let renamed = |short: &String| {
+            let place = self.names().iter().position(|name| name.short == *short)?;
+            Some(names[place].short.clone())
+        };
+        let row = |row: &Communication| Communication {
+            slow_kernel: row.slow_kernel.as_ref().and_then(renamed),
+            ..row.clone()
+        };
+        self.communication().iter().map(row).collect()
+    }
+
+    fn steps_under(&self, scrubber: &Anonymiser) -> Steps {
+        let mut steps = self.step_table().clone();
         let phases = steps.rows.iter_mut().map(|step| &mut step.phase);
         for phase in phases.chain(&mut steps.phase_names) {
             *phase = scrubber.known_name(phase).to_owned();

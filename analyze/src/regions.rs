@@ -6,11 +6,13 @@ mod visits;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use rtl_model::Link;
+use rayon::prelude::*;
+use rtl_model::{Link, Trace};
 
 use crate::Analysis;
 use crate::attribution::follow;
 use crate::tables::table;
+use visits::Tree;
 pub(crate) use visits::Visits;
 
 pub(crate) const MODULE: &str = "module";
@@ -46,7 +48,7 @@ table! {
 #[derive(Default)]
 pub(crate) struct Regions {
     rows: Vec<Region>,
-    row_of_visit: Vec<Link>,
+    row_of_frame: Vec<Link>,
 }
 
 #[derive(Clone, Default)]
@@ -67,7 +69,14 @@ impl Analysis {
 
     /// The row in [`Self::regions`] of the innermost region around the launch of `op`.
     pub fn region_of(&self, op: usize) -> Option<usize> {
-        follow(*self.launchers().visits.of_op.get(op)?, &self.region_tree().row_of_visit).row()
+        self.region_finder()(op)
+    }
+
+    /// [`Self::region_of`], for many ops.
+    pub(crate) fn region_finder(&self) -> impl Fn(usize) -> Option<usize> {
+        let frames = self.launchers().visits.tree.frame_of_op(&self.trace);
+        let rows = &self.region_tree().row_of_frame[..];
+        move |op| rows.get(frames.get(op)?.row()?)?.row()
     }
 
     /// The class of the innermost `nn.Module` that `op` was launched for.
@@ -91,11 +100,15 @@ impl Analysis {
     fn region_tree(&self) -> &Regions {
         self.cache.regions.get_or_init(|| {
             let visits = &self.launchers().visits;
-            if visits.list.is_empty() {
+            if visits.tree.list.is_empty() {
                 return Regions::default();
             }
-            let (mut nodes, node_of_visit) = merged(visits);
-            self.add_gpu_time(visits, &node_of_visit, &mut nodes);
+            let (mut nodes, node_of_visit) = merged(&visits.tree);
+            let mut of_frame: Vec<_> =
+                visits.tree.of_frame.iter().map(|&visit| follow(visit, &node_of_visit)).collect();
+            let places =
+                Places { tree: &visits.tree, of_visit: &node_of_visit, of_frame: &of_frame };
+            places.add_gpu_time(&self.trace, &mut nodes);
             let ops = &self.trace.ops;
             let is_linked = ops.marker.iter().chain(&ops.call).any(|link| link.is_some());
             let (mut rows, mut row_of_node) = (Vec::<Region>::new(), vec![Link::NONE; nodes.len()]);
@@ -117,23 +130,29 @@ impl Analysis {
                     idle_ns: is_linked.then_some(node.idle_ns),
                 });
             }
-            let row_of_visit =
-                node_of_visit.iter().map(|&node| follow(node, &row_of_node)).collect();
-            Regions { rows, row_of_visit }
+            of_frame.iter_mut().for_each(|node| *node = follow(*node, &row_of_node));
+            Regions { rows, row_of_frame: of_frame }
         })
     }
+}
 
-    fn add_gpu_time(&self, visits: &Visits, node_of_visit: &[Link], nodes: &mut [Node]) {
-        let ops = &self.trace.ops;
-        for ((&visit, start), end) in visits.of_op.iter().zip(&ops.start).zip(&ops.end) {
-            if let Some(node) = follow(visit, node_of_visit).row() {
-                nodes[node].self_gpu_ns += end - start;
-            }
-        }
-        for gap in (0..self.trace.gpus.len()).flat_map(|gpu| self.trace.idle_gaps(gpu)) {
-            let around = visits.common(visits.of_op[gap.previous], visits.of_op[gap.next]);
-            if let Some(node) = follow(around, node_of_visit).row().map(|node| &mut nodes[node]) {
-                node.idle_ns = node.idle_ns.saturating_add(gap.length());
+/// The node of each visit and frame.
+struct Places<'a> {
+    tree: &'a Tree,
+    of_visit: &'a [Link],
+    of_frame: &'a [Link],
+}
+
+impl Places<'_> {
+    fn add_gpu_time(&self, trace: &Trace, nodes: &mut [Node]) {
+        // Each task has room for every node, so there are only a few.
+        let gpus = Vec::from_iter(0..trace.gpus.len());
+        let shares = gpus.par_chunks(gpus.len().div_ceil(2 * rayon::current_num_threads()).max(1));
+        let sums: Vec<_> = shares.map(|gpus| self.gpu_time(trace, gpus, nodes.len())).collect();
+        for sums in sums {
+            for (node, (busy_ns, idle_ns)) in nodes.iter_mut().zip(sums) {
+                node.self_gpu_ns += busy_ns;
+                node.idle_ns = node.idle_ns.saturating_add(idle_ns);
             }
         }
         for place in (0..nodes.len()).rev() {
@@ -145,22 +164,53 @@ impl Analysis {
             }
         }
     }
+
+    /// For each node, the durations of its own ops on `gpus`, and of its own gaps.
+    fn gpu_time(&self, trace: &Trace, gpus: &[usize], nodes: usize) -> Vec<(i64, i64)> {
+        let (ops, frames) = (&*trace.ops, self.tree.frame_of_op(trace));
+        let mut sums = vec![(0, 0_i64); nodes];
+        for &gpu in gpus {
+            let rows = || trace.gpus[gpu].ops.clone();
+            let spans = ops.start[rows()].iter().zip(&ops.end[rows()]);
+            for (&frame, (start, end)) in frames[rows()].iter().zip(spans) {
+                if let Some(node) = follow(frame, self.of_frame).row() {
+                    sums[node].0 += end - start;
+                }
+            }
+            trace.idle_gaps(gpu).for_each(|gap| {
+                if let Some(node) = self.common(frames[gap.previous], frames[gap.next]).row() {
+                    sums[node].1 = sums[node].1.saturating_add(gap.length());
+                }
+            });
+        }
+        sums
+    }
+
+    /// The node of the innermost visit that holds both frames.
+    #[inline]
+    fn common(&self, a: Link, b: Link) -> Link {
+        if a == b {
+            return follow(a, self.of_frame);
+        }
+        let [a, b] = [a, b].map(|frame| follow(frame, &self.tree.of_frame));
+        follow(self.tree.common(a, b), self.of_visit)
+    }
 }
 
 /// One node for the visits that have one name and one node above them, and each visit's node.
-fn merged(visits: &Visits) -> (Vec<Node>, Vec<Link>) {
+fn merged(visits: &Tree) -> (Vec<Node>, Vec<Link>) {
     let (mut nodes, mut node_of_visit) =
         (Vec::<Node>::new(), Vec::with_capacity(visits.list.len()));
     let mut places = HashMap::default();
     for visit in &visits.list {
-        let (parent, name) = (follow(visit.parent, &node_of_visit), visit.name);
+        let (parent, name) = (follow(visit.parent, &node_of_visit), visit.name());
         let place = *places.entry((parent, name)).or_insert_with(|| {
             nodes.push(Node { parent, name, ..Node::default() });
             nodes.len() - 1
         });
         let node = &mut nodes[place];
         node.calls += 1;
-        if let Some(ns) = visit.host_ns {
+        if let Some(ns) = visit.host_ns() {
             node.host_ns = Some(ns.saturating_add(node.host_ns.unwrap_or(0)));
         }
         node_of_visit.push(Link::to(place));

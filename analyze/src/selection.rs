@@ -165,7 +165,12 @@ impl Analysis {
         let Launchers { operators, visits, .. } = self.launchers();
         let launchers = Launchers {
             operators: operators.selected(&keep, &narrowing.clipped),
-            visits: visits.selected(&keep, &window, by_time_alone && selection.gpus.is_empty()),
+            visits: visits.selected(
+                trace,
+                &keep,
+                &window,
+                by_time_alone && selection.gpus.is_empty(),
+            ),
             ..Launchers::default()
         };
         let stretches = if by_time_alone { vec![window] } else { stretches };

@@ -13,6 +13,7 @@ mod restrict;
 mod waits;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, Link, Trace};
@@ -127,11 +128,12 @@ struct Segment {
 }
 
 /// The steps of a trace, and the step and phase of each op.
+#[derive(Clone)]
 pub(crate) struct Steps {
     pub(crate) rows: Vec<Step>,
     pub(crate) phase_names: Vec<String>,
     pub(crate) health: Health,
-    segment_of_op: Vec<Link>,
+    segment_of_op: Arc<Vec<Link>>,
     /// The phase and step of each segment.
     segments: Vec<(usize, Link)>,
 }
@@ -199,7 +201,7 @@ impl Steps {
     fn find(analysis: &Analysis) -> Self {
         let trace = &analysis.trace;
         let attribution = MarkerAttribution::new(trace, &analysis.options.phases);
-        let mut segment_of_op = vec![Link::NONE; trace.ops.id.len()];
+        let mut segment_of_op = Link::none(trace.ops.id.len());
         let mut shares = split_by_gpu(&mut segment_of_op, &trace.gpus);
         let mut health = Health::default();
         let mut segments = attribution.segment(&mut shares, &mut health);
@@ -236,7 +238,7 @@ impl Steps {
             }
         });
         let Table { rows, phase_names, segments, .. } = table;
-        Self { rows, phase_names, health, segment_of_op, segments }
+        Self { rows, phase_names, health, segment_of_op: segment_of_op.into(), segments }
     }
 }
 

@@ -6,7 +6,8 @@ mod trace_tables;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rtl_model::LateError;
 
@@ -97,6 +98,7 @@ pub struct Column {
     pub description: &'static str,
     /// `Int64`, `Float64`, `Boolean` or `Utf8View`.
     pub data_type: DataType,
+    /// May give text as a dictionary.
     read: ReadColumn,
 }
 
@@ -143,10 +145,36 @@ impl Table {
         columns: &[usize],
         rows: Range<usize>,
     ) -> Result<RecordBatch, LateError> {
-        let chosen = || columns.iter().map(|&column| &self.columns[column]);
-        let arrays = chosen().map(|column| (column.read)(analysis, rows.clone()));
-        let arrays = arrays.collect::<Result<_, _>>()?;
-        Ok(batch(chosen().map(Column::field).collect(), arrays, rows.len()))
+        self.read_as(analysis, columns, rows, |array| match array.as_any_dictionary_opt() {
+            Some(text) => take(text.values(), text.keys(), None).expect("keys index their values"),
+            None => array,
+        })
+    }
+
+    /// As [`Self::read`], but text may come as a dictionary, whose values may repeat or be unused.
+    pub fn read_encoded(
+        &self,
+        analysis: &Analysis,
+        columns: &[usize],
+        rows: Range<usize>,
+    ) -> Result<RecordBatch, LateError> {
+        self.read_as(analysis, columns, rows, |array| array)
+    }
+
+    fn read_as(
+        &self,
+        analysis: &Analysis,
+        columns: &[usize],
+        rows: Range<usize>,
+        convert: fn(ArrayRef) -> ArrayRef,
+    ) -> Result<RecordBatch, LateError> {
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        for column in columns.iter().map(|&column| &self.columns[column]) {
+            let array = convert((column.read)(analysis, rows.clone())?);
+            fields.push(column.field().with_data_type(array.data_type().clone()));
+            arrays.push(array);
+        }
+        Ok(batch(fields, arrays, rows.len()))
     }
 }
 

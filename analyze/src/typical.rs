@@ -156,7 +156,7 @@ fn timings(trace: &Trace, rows: &[usize], order: Order) -> Vec<Timing> {
     let timing = |&op: &usize| {
         let gap = covered.map_or(0, |covered: i64| (ops.start[op] - covered).max(0));
         covered = covered.max(Some(ops.end[op]));
-        Timing { name: ops.name_key(op), queue: ops.queue[op], duration: ops.duration(op), gap }
+        Timing { name: ops.name_key(op), queue: ops.queue.get(op), duration: ops.duration(op), gap }
     };
     let mut timings: Vec<_> = rows.iter().map(timing).collect();
     if order == Order::Queue {

@@ -1,5 +1,3 @@
-use std::ops::Range;
-
 use rayon::prelude::*;
 use rtl_model::Trace;
 
@@ -74,24 +72,31 @@ impl Slicing {
         let ops = &trace.ops;
         let slices =
             self.slice_of(time.start_ns)..=self.slice_of((time.end_ns - 1).max(time.start_ns));
-        let mut covered =
-            [(); 3].map(|()| Coverage { slices: vec![0; slices.end() + 1], current: 0 });
-        let mut layers = Layers::default();
-        for op in trace.recorded.ops(gpu) {
-            let fresh = layers.add(roles[ops.name_key(op)], ops.start[op], ops.end[op]);
-            covered.iter_mut().zip(fresh).for_each(|(coverage, fresh)| coverage.add(self, fresh));
-        }
-        let [compute, with_communication, all] = covered.map(|coverage| coverage.slices);
-        let row = |slice: usize| Utilization {
-            gpu: time.gpu,
-            offset_ns: self.start_of(slice) - self.origin,
-            start_ns: self.start_of(slice),
-            end_ns: self.start_of(slice + 1),
-            busy_ns: all[slice],
-            compute_ns: compute[slice],
-            exposed_comm_ns: with_communication[slice] - compute[slice],
-            exposed_copy_ns: all[slice] - with_communication[slice],
-            recorded_ns: trace.recorded.within(gpu, self.start_of(slice), self.start_of(slice + 1)),
+        let (mut layers, mut rows) = (Layers::default(), trace.recorded.ops(gpu));
+        // How much of each layer lies before a time. Times must ascend.
+        let mut covered_until = |time: i64| {
+            let begun = ops.start[rows.clone()].partition_point(|&start| start < time);
+            layers = layers.with(ops, roles, rows.start..rows.start + begun);
+            rows.start += begun;
+            [layers.compute, layers.with_communication, layers.all].map(|it| it.length_until(time))
+        };
+        let mut before = [0; 3];
+        let row = |slice: usize| {
+            let (start_ns, end_ns) = (self.start_of(slice), self.start_of(slice + 1));
+            let until = covered_until(end_ns);
+            let [compute, with_communication, all] = [0, 1, 2].map(|at| until[at] - before[at]);
+            before = until;
+            Utilization {
+                gpu: time.gpu,
+                offset_ns: start_ns - self.origin,
+                start_ns,
+                end_ns,
+                busy_ns: all,
+                compute_ns: compute,
+                exposed_comm_ns: with_communication - compute,
+                exposed_copy_ns: all - with_communication,
+                recorded_ns: trace.recorded.within(gpu, start_ns, end_ns),
+            }
         };
         slices.map(row).collect()
     }
@@ -102,27 +107,5 @@ impl Slicing {
 
     fn start_of(self, slice: usize) -> i64 {
         self.origin.saturating_add(self.width.saturating_mul(slice as i64))
-    }
-}
-
-/// Disjoint, ascending intervals, spread over slices.
-struct Coverage {
-    slices: Vec<i64>,
-    current: usize,
-}
-
-impl Coverage {
-    #[inline]
-    fn add(&mut self, slicing: Slicing, mut interval: Range<i64>) {
-        while !interval.is_empty() {
-            let slice_end = slicing.start_of(self.current + 1);
-            if interval.start >= slice_end {
-                self.current += 1;
-                continue;
-            }
-            let end = interval.end.min(slice_end);
-            self.slices[self.current] += end - interval.start;
-            interval.start = end;
-        }
     }
 }

@@ -75,7 +75,7 @@ pub(crate) fn restore(trace: &mut Trace) {
             let first =
                 rows.start + trace.ops.start[rows.clone()].partition_point(|&it| it < start);
             let ops = (first..rows.end).take_while(|&op| trace.ops.start[op] == start);
-            groups.extend(ops.map(|op| (trace.ops.id[op], group)));
+            groups.extend(ops.map(|op| (trace.ops.id.get(op), group)));
         }
         let ops = gpus.map(|gpu| gpu.ops.len()).sum();
         match checked_ops {

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::launch::FileLaunches;
 use crate::packed::Block;
 use crate::{Health, OpPids, PackedPart, Part, Recorded, Trace};
-pub use nesting::depths;
+pub use nesting::{by_depth, depths};
 
 /// No clock reads this much (146 years), and the difference of two such times still fits.
 pub(crate) const MAX_TIME: i64 = i64::MAX / 2;
@@ -76,7 +76,7 @@ impl Trace {
             sources: parts.into_iter().map(|part| part.source).collect(),
             gpus: numbering.gpus,
             threads: host.threads,
-            ops,
+            ops: Arc::new(ops),
             calls: Arc::new(host.calls),
             markers: Arc::new(host.markers),
             health,

@@ -125,7 +125,8 @@ impl Trace {
         let of_thread: Vec<_> = self.threads.iter().map(|it| shift_of(it.source, it.pid)).collect();
         let of_op =
             self.gpus.iter().zip(of_gpu).flat_map(|(gpu, &it)| gpu.ops.clone().map(move |_| it));
-        shift_columns([&mut self.ops.start, &mut self.ops.end], of_op);
+        let ops = Arc::make_mut(&mut self.ops);
+        shift_columns([&mut ops.start, &mut ops.end], of_op);
         let calls = Arc::make_mut(&mut self.calls);
         let of_call = calls.thread.iter().map(|&thread| of_thread[thread as usize]);
         shift_columns([&mut calls.start, &mut calls.end], of_call);

@@ -129,7 +129,7 @@ pub fn queues(ops: &Ops, gpu: &Gpu) -> Vec<(Option<i64>, Vec<u32>)> {
     let rows = gpu.ops.start as u32..gpu.ops.end as u32;
     let mut by_id: HashMap<i64, Vec<u32>> = HashMap::default();
     for op in rows.clone() {
-        by_id.entry(ops.queue[op as usize]).or_default().push(op);
+        by_id.entry(ops.queue.get(op as usize)).or_default().push(op);
         if by_id.len() > most {
             return vec![(None, rows.collect())];
         }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{IdIndex, LateError, Link};
+use crate::{IdIndex, LateError, Link, Narrow};
 
 /// How an op was launched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,8 +34,8 @@ impl Launch {
 #[derive(Debug, Default)]
 pub struct LaunchList {
     pub launches: Vec<Launch>,
-    /// An op's id in the file, and its entry in `launches`.
-    pub of_op: Vec<(i64, Link)>,
+    /// An op's id in the file, and its entry in `launches`. In chunks, which need not be joined.
+    pub of_op: Vec<Vec<(i64, Link)>>,
 }
 
 /// Reads a file's launches. Called at most once, possibly inside a rayon task.
@@ -54,12 +54,12 @@ impl Launches {
         self.of_row[op].row().map(|entry| &self.launches[entry])
     }
 
-    pub(crate) fn gather(files: &[FileLaunches], op_ids: &[i64]) -> Result<Self, LateError> {
-        let rows = IdIndex::new(op_ids.iter().copied());
-        let mut all = Self { launches: Vec::new(), of_row: vec![Link::NONE; op_ids.len()] };
+    pub(crate) fn gather(files: &[FileLaunches], op_ids: &Narrow) -> Result<Self, LateError> {
+        let rows = IdIndex::new(op_ids.iter());
+        let mut all = Self { launches: Vec::new(), of_row: Link::none(op_ids.len()) };
         for file in files {
             let list = file.list.as_ref().map_err(LateError::clone)?;
-            for &(id, entry) in &list.of_op {
+            for &(id, entry) in list.of_op.iter().flatten() {
                 if let Some(row) = rows.find(id.wrapping_add(file.id_offset)).row() {
                     all.of_row[row] = entry.shifted(all.launches.len());
                 }

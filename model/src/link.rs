@@ -41,7 +41,7 @@ impl Link {
     }
 
     /// Unlike `vec![Link::NONE; rows]`, it takes zeroed memory and does not touch it.
-    pub(crate) fn none(rows: usize) -> Vec<Self> {
+    pub fn none(rows: usize) -> Vec<Self> {
         vec![None; rows].into_iter().map(Self).collect()
     }
 }

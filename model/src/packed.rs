@@ -1,15 +1,13 @@
 //! Ops on their way from a file to the trace, in about 16 bytes each where an [`OpRow`] takes 56.
 //! They and the trace's columns are in memory together, so this sets the peak.
 
-mod narrow;
 mod summary;
 
 use std::ops::{Deref, DerefMut};
 
 use rayon::prelude::*;
 
-use crate::{Link, OpKind, OpPids, OpRow, Part, TextId};
-pub(crate) use narrow::Narrow;
+use crate::{Link, Narrow, OpKind, OpPids, OpRow, Part, TextId};
 pub(crate) use summary::{BlockSummary, Run};
 
 /// So many rows stay in the processor's cache while they are packed.
@@ -172,7 +170,7 @@ impl Block {
     }
 
     pub(crate) fn rows(&self) -> impl DoubleEndedIterator<Item = OpRow> {
-        (0..self.count).map(|row| OpRow {
+        (0..self.count.into()).map(|row| OpRow {
             id: self.id.get(row),
             start: self.start.get(row),
             end: self.start.get(row).wrapping_add(self.duration.get(row)),
@@ -197,5 +195,11 @@ fn numbers(op: &OpRow) -> [i64; COLUMNS] {
 }
 
 fn column<const AT: usize>(rows: &[OpRow], varying: [i64; COLUMNS]) -> Narrow {
-    Narrow::varying(varying[AT], rows, |op| numbers(op)[AT])
+    let (first, bits) = (rows.first().map_or(0, |op| numbers(op)[AT]), varying[AT]);
+    let value = |op: &OpRow| numbers(op)[AT];
+    match bits {
+        0..=0xffff_ffff => Narrow::within(first & !bits..=first | bits, rows, value),
+        // Values that are close differ in many bits where they cross a power of two.
+        _ => Narrow::of(rows, value),
+    }
 }

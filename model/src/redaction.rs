@@ -43,37 +43,19 @@ impl Trace {
             sources: self.sources.iter().map(|it| source(it, scrub)).collect(),
             gpus: self.gpus.iter().map(|it| gpu(it, scrub)).collect(),
             threads: self.threads.clone(),
-            ops: Ops {
-                id: ops.id.clone(),
-                start: ops.start.clone(),
-                end: ops.end.clone(),
-                queue: ops.queue.clone(),
-                kind: ops.kind.clone(),
-                name: column(&ops.name, scrub),
-                call: ops.call.clone(),
-                marker: ops.marker.clone(),
+            ops: if stay([&ops.name], scrub) {
+                Arc::clone(ops)
+            } else {
+                Arc::new(op_rows(ops, scrub))
             },
-            calls: Arc::new(Calls {
-                id: calls.id.clone(),
-                thread: calls.thread.clone(),
-                start: calls.start.clone(),
-                end: calls.end.clone(),
-                domain: column(&calls.domain, scrub),
-                name: column(&calls.name, scrub),
-                args: match scrub.keeps_details() {
-                    true => calls.args.clone(),
-                    false => Dictionary::default().into_column(vec![Link::NONE; calls.id.len()]),
-                },
-            }),
-            markers: Arc::new(Markers {
-                id: markers.id.clone(),
-                thread: markers.thread.clone(),
-                start: markers.start.clone(),
-                end: markers.end.clone(),
-                name: column(&markers.name, scrub),
-                parent: markers.parent.clone(),
-                depth: markers.depth.clone(),
-            }),
+            calls: match scrub.keeps_details() && stay([&calls.domain, &calls.name], scrub) {
+                true => Arc::clone(calls),
+                false => Arc::new(call_rows(calls, scrub)),
+            },
+            markers: match stay([&markers.name], scrub) {
+                true => Arc::clone(markers),
+                false => Arc::new(marker_rows(markers, scrub)),
+            },
             samples: Arc::new(Samples {
                 gpu: samples.gpu.clone(),
                 metric: column(&samples.metric, scrub),
@@ -93,6 +75,46 @@ impl Trace {
             file_launches: Arc::clone(&self.file_launches),
             launches: OnceLock::new(),
         }
+    }
+}
+
+fn op_rows(ops: &Ops, scrub: Scrub) -> Ops {
+    Ops {
+        id: ops.id.clone(),
+        start: ops.start.clone(),
+        end: ops.end.clone(),
+        queue: ops.queue.clone(),
+        kind: ops.kind.clone(),
+        name: column(&ops.name, scrub),
+        call: ops.call.clone(),
+        marker: ops.marker.clone(),
+    }
+}
+
+fn call_rows(calls: &Calls, scrub: Scrub) -> Calls {
+    Calls {
+        id: calls.id.clone(),
+        thread: calls.thread.clone(),
+        start: calls.start.clone(),
+        end: calls.end.clone(),
+        domain: column(&calls.domain, scrub),
+        name: column(&calls.name, scrub),
+        args: match scrub.keeps_details() {
+            true => calls.args.clone(),
+            false => Dictionary::default().into_column(Link::none(calls.id.len())),
+        },
+    }
+}
+
+fn marker_rows(markers: &Markers, scrub: Scrub) -> Markers {
+    Markers {
+        id: markers.id.clone(),
+        thread: markers.thread.clone(),
+        start: markers.start.clone(),
+        end: markers.end.clone(),
+        name: column(&markers.name, scrub),
+        parent: markers.parent.clone(),
+        depth: markers.depth.clone(),
     }
 }
 
@@ -130,8 +152,13 @@ fn gpu(gpu: &Gpu, scrub: Scrub) -> Gpu {
     }
 }
 
+/// Whether no text of `columns` changes. A table whose text all stays is shared, and not copied.
+fn stay<const N: usize>(columns: [&TextColumn; N], scrub: Scrub) -> bool {
+    columns.into_iter().flat_map(TextColumn::values).all(|name| scrub.name(name) == name)
+}
+
 fn column(column: &TextColumn, scrub: Scrub) -> TextColumn {
-    if column.values().all(|name| scrub.name(name) == name) {
+    if stay([column], scrub) {
         return column.clone();
     }
     let names: Vec<_> = column.values().map(|name| scrub.name(name).to_owned()).collect();

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::ArrowNativeType;
 
-use crate::{Calls, Counters, IdIndex, Link, Markers, Ops, Recorded, Samples, Trace};
+use crate::{Calls, Counters, IdIndex, Link, Markers, Narrow, Ops, Recorded, Samples, Trace};
 
 /// Which rows to keep. Each list has one entry per row of its table.
 pub struct Subset {
@@ -41,10 +41,10 @@ impl Trace {
             op_rows.iter().map(|&op| times[op].clamp(keep.clip.start, keep.clip.end)).collect()
         };
         let ops = Ops {
-            id: numbers(&self.ops.id, &op_rows),
+            id: Narrow::of(&op_rows, |&op| self.ops.id.get(op)),
             start: clipped(&self.ops.start),
             end: clipped(&self.ops.end),
-            queue: numbers(&self.ops.queue, &op_rows),
+            queue: Narrow::of(&op_rows, |&op| self.ops.queue.get(op)),
             kind: taken(&self.ops.kind, &op_rows),
             name: self.ops.name.take(&op_rows),
             call: calls.follow(&self.ops.call, &op_rows),
@@ -67,7 +67,7 @@ impl Trace {
             markers: Arc::new(self.markers.take(&markers)),
             samples: Arc::new(self.samples.take(&kept_rows(&keep.samples))),
             counters: Arc::new(self.counters.of_ops(&ops.id)),
-            ops,
+            ops: Arc::new(ops),
             health: self.health.clone(),
             op_pids: Arc::clone(&self.op_pids),
             file_launches: Arc::clone(&self.file_launches),
@@ -139,8 +139,8 @@ impl Samples {
 }
 
 impl Counters {
-    fn of_ops(&self, op_ids: &[i64]) -> Self {
-        let ops = IdIndex::new(op_ids.iter().copied().filter(|_| !self.op_id.is_empty()));
+    fn of_ops(&self, op_ids: &Narrow) -> Self {
+        let ops = IdIndex::new(op_ids.iter().take_while(|_| !self.op_id.is_empty()));
         let rows: Vec<_> =
             (0..self.op_id.len()).filter(|&row| ops.find(self.op_id[row]).is_some()).collect();
         Self {

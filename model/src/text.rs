@@ -1,9 +1,6 @@
 //! Text is stored once and passed around as a small key.
 
-use std::ops::Range;
-
-use arrow::array::{Array, StringViewArray, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{Array, StringViewArray};
 use foldhash::HashMap;
 
 use crate::Link;
@@ -163,21 +160,8 @@ impl TextColumn {
         Self { keys: crate::subset::taken(&self.keys, rows), values: self.values.clone() }
     }
 
-    /// The text of `rows`. The strings are shared, not copied.
-    pub fn to_arrow(&self, rows: Range<usize>) -> StringViewArray {
-        Self::decode(&self.values, self.keys[rows].iter().map(|key| key.row()))
-    }
-
-    /// Looks each of `keys` up in `values`, sharing the strings.
-    pub fn decode(
-        values: &StringViewArray,
-        keys: impl Iterator<Item = Option<usize>>,
-    ) -> StringViewArray {
-        let keys: UInt32Array = keys.map(|key| key.map(|key| key as u32)).collect();
-        if values.is_empty() {
-            return StringViewArray::new_null(keys.len());
-        }
-        let taken = take(values, &keys, None).expect("keys index their own dictionary");
-        arrow::array::AsArray::as_string_view(&taken).clone()
+    /// [`Self::values`], for Arrow.
+    pub fn dictionary(&self) -> &StringViewArray {
+        &self.values
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::ScalarBuffer;
 
 use crate::launch::FileLaunches;
-use crate::{Health, LateError, Launches, Link, OpPids, OwnTables, Recorded, TextColumn};
+use crate::{Health, LateError, Launches, Link, Narrow, OpPids, OwnTables, Recorded, TextColumn};
 
 /// One run: every file that was given, read as one.
 pub struct Trace {
@@ -15,7 +15,7 @@ pub struct Trace {
     /// The GPUs that ran ops, by [`Gpu::number`].
     pub gpus: Vec<Gpu>,
     pub threads: Vec<Thread>,
-    pub ops: Ops,
+    pub ops: Arc<Ops>,
     pub calls: Arc<Calls>,
     pub markers: Arc<Markers>,
     pub samples: Arc<Samples>,
@@ -52,13 +52,13 @@ impl Trace {
     pub fn pid_of(&self, op: usize) -> Option<i64> {
         let of_thread = self.thread_of(op).and_then(|thread| thread.pid);
         of_thread
-            .or_else(|| self.op_pids.get(self.ops.id[op]))
+            .or_else(|| self.op_pids.get(self.ops.id.get(op)))
             .or_else(|| self.gpus[self.gpu_of(op)].pid)
     }
 
     /// See [`Self::process_groups`].
     pub fn process_group(&self, op: usize) -> Option<u64> {
-        let place = self.process_groups.binary_search_by_key(&self.ops.id[op], |&(id, _)| id);
+        let place = self.process_groups.binary_search_by_key(&self.ops.id.get(op), |&(id, _)| id);
         place.ok().map(|place| self.process_groups[place].1)
     }
 
@@ -185,11 +185,11 @@ impl OpKind {
 /// sum of all durations overflows.
 #[derive(Clone, Debug)]
 pub struct Ops {
-    pub id: ScalarBuffer<i64>,
+    pub id: Narrow,
     pub start: ScalarBuffer<i64>,
     pub end: ScalarBuffer<i64>,
     /// May be [`crate::UNKNOWN`].
-    pub queue: ScalarBuffer<i64>,
+    pub queue: Narrow,
     pub kind: Vec<OpKind>,
     /// Every op has a name.
     pub name: TextColumn,
@@ -264,10 +264,8 @@ impl Markers {
     }
 
     /// All rows, each after its parent.
-    pub fn outer_first(&self) -> Vec<usize> {
-        let mut rows: Vec<_> = self.rows().collect();
-        rows.sort_by_key(|&marker| self.depth[marker]);
-        rows
+    pub fn outer_first(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        crate::by_depth(&self.depth).into_iter().map(|marker| marker as usize)
     }
 
     pub fn rows(&self) -> Range<usize> {

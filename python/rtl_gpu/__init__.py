@@ -96,7 +96,7 @@ class Run:
     def table(self, name: str) -> pa.Table:
         """A whole table, such as `kernel_stats`.
 
-        The text of `ops`, `calls` and `markers` is `string_view`, which stores a name once.
+        The text of `ops`, `calls` and `markers` is dictionary-encoded, so a name is stored once.
         """
         reply = self._open().ask("table", run=self._id, name=name)
         return reply.table(reply.result)

@@ -30,10 +30,18 @@ class Reply:
         with pa.memory_map(path) as file:
             self._pages = file.read_buffer()
 
-    def table(self, streams: list[list[int]]) -> pa.Table:
+    def table(self, streams: list[tuple[int, int, int, list[int]]]) -> pa.Table:
         """Its arrays are the shared pages themselves, which last as long as any of them does."""
-        pieces = (self._pages.slice(offset, length) for offset, length in streams)
-        return pa.concat_tables([pa.ipc.open_stream(piece).read_all() for piece in pieces])
+        parts: list[pa.Table] = []
+        for offset, length, rows, as_in_first in streams:
+            part = pa.ipc.open_stream(self._pages.slice(offset, length)).read_all()
+            if as_in_first:
+                columns, first = part.columns, parts[0].slice(0, rows)
+                for column in as_in_first:
+                    columns.insert(column, first.column(column))
+                part = pa.Table.from_arrays(columns, schema=first.schema)
+            parts.append(part)
+        return pa.concat_tables(parts).unify_dictionaries()
 
 
 class Process:

@@ -36,15 +36,16 @@ class Package(unittest.TestCase):
         self.assertEqual(ops.take([0])["name"].to_pylist(), ["gemm"])
 
     def test_a_table_of_many_batches_is_the_command_lines(self):
-        trace = write_trace(self.folder / "long.csv", ops=40_000)
+        trace = write_trace(self.folder / "long.csv", ops=70_000)
         with rtl_gpu.open(trace) as run:
             ops = run.table("ops")
             queried = run.sql("SELECT * FROM ops")
         self.assertTrue(ops.cast(queried.schema).equals(queried))
-        self.assertEqual(ops.to_pandas()["name"].value_counts()["gemm"], 20_000)
+        self.assertEqual(ops.to_pandas()["name"].value_counts()["gemm"], 35_000)
+        self.assertEqual(ops.group_by("name").aggregate([]).num_rows, 2)
         self.assertGreater(ops["id"].num_chunks, 2)
-        last = command_line("sql", trace, "SELECT * FROM ops WHERE id = 40000")
-        self.assertEqual(ops.slice(39_999).to_pylist(), last)
+        last = command_line("sql", trace, "SELECT * FROM ops WHERE id = 70000")
+        self.assertEqual(ops.slice(69_999).to_pylist(), last)
 
     def test_every_table_has_its_columns_even_with_no_rows(self):
         for name in self.run_.tables():

@@ -5,6 +5,7 @@
 //! query stops, or its file is closed. The end of stdin ends the process.
 
 mod shared_file;
+mod text;
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -27,10 +28,11 @@ use super::sql::Answer;
 use crate::render::Document;
 use crate::sharing::Sharing;
 use crate::{messages, naming, outputs, page};
-use shared_file::{SharedFile, Text};
+use shared_file::SharedFile;
+use text::Text;
 
 /// Small enough to stay in the processor's cache between being made and being written.
-const BATCH_ROWS: usize = 1 << 14;
+const BATCH_ROWS: usize = 1 << 15;
 
 #[derive(Deserialize)]
 struct Request {
@@ -160,12 +162,18 @@ fn table_into(file: &SharedFile, run: &Loaded, name: &str, cancel: &Cancel) -> R
         return query_into(file, run, &query, cancel);
     };
     let (rows, columns) = (table.row_count(&run.analysis)?, Vec::from_iter(0..table.columns.len()));
+    let is_large = ["ops", "calls", "markers"].contains(&name);
+    let text = if is_large { Text::Dictionary } else { Text::Plain };
+    // What the columns need is computed side by side. An error is met again below.
+    thread::scope(|scope| {
+        for &column in columns.iter().filter(|_| is_large) {
+            scope.spawn(move || table.read_encoded(&run.analysis, &[column], 0..rows.min(1)));
+        }
+    });
     let batch = |batch: usize| {
         let range = batch * BATCH_ROWS..rows.min((batch + 1) * BATCH_ROWS);
-        Ok(table.read(&run.analysis, &columns, range)?)
+        Ok(table.read_encoded(&run.analysis, &columns, range)?)
     };
-    let is_large = ["ops", "calls", "markers"].contains(&name);
-    let text = if is_large { Text::Shared } else { Text::Plain };
     file.add(rows.div_ceil(BATCH_ROWS).max(1), text, batch, cancel)
 }
 

@@ -36,7 +36,7 @@ pub(crate) fn of(trace: &Trace) -> String {
 pub(crate) fn of_details(trace: &Trace) -> Result<String, LateError> {
     let Trace { ops, calls, markers, samples, .. } = trace;
     let mut hash = Hash::default();
-    hash.numbers(ops.queue.iter().copied());
+    hash.numbers(ops.queue.iter());
     hash.numbers(ops.kind.iter().map(|&kind| kind as i64));
     hash.numbers(samples.gpu.iter().copied());
     for links in [&ops.call, &ops.marker] {

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::iter;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, UInt32Array};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use rtl_analyze::Analysis;
-use rtl_model::{Batches, TextColumn, late, pieces};
+use rtl_model::{Batches, late, pieces};
 use url::Url;
 
 use crate::columns::{self, BATCH_ROWS};
@@ -107,9 +108,10 @@ pub(crate) fn jobs<'a>(run: &'a Run, analysis: &'a Analysis) -> Vec<Job<'a>> {
             let (schema, all) = (schema(&with_run(table)), Vec::from_iter(0..table.columns.len()));
             let name = StringViewArray::from_iter_values([&run.name]);
             let batches = pieces(0..table.row_count(analysis)?, BATCH_ROWS).map(|rows| {
-                let names = TextColumn::decode(&name, iter::repeat_n(Some(0), rows.len()));
+                let names =
+                    take(&name, &UInt32Array::from_value(0, rows.len()), None).map_err(late)?;
                 let rest = table.read(analysis, &all, rows)?;
-                let arrays = [&[Arc::new(names) as ArrayRef], rest.columns()].concat();
+                let arrays = [&[names], rest.columns()].concat();
                 RecordBatch::try_new(Arc::clone(&schema), arrays).map_err(late)
             });
             columns::encode(Arc::clone(&schema), batches)

@@ -34,10 +34,10 @@ pub(crate) fn jobs(trace: &Trace) -> Vec<Job<'_>> {
     let mut jobs = vec![
         file("ops", ops.id.len(), move |rows| {
             vec![
-                ("id", numbers(&ops.id[rows.clone()])),
+                ("id", numbers(&ops.id.to_vec(rows.clone()))),
                 ("start_ns", numbers(&ops.start[rows.clone()])),
                 ("end_ns", numbers(&ops.end[rows.clone()])),
-                ("queue", numbers(&ops.queue[rows.clone()])),
+                ("queue", numbers(&ops.queue.to_vec(rows.clone()))),
                 ("kind", integers(rows.clone().map(kind))),
                 ("name", links(&ops.name.keys()[rows.clone()])),
                 ("call", links(&ops.call[rows.clone()])),
@@ -124,7 +124,7 @@ fn launches(trace: &Trace) -> Result<Encoded, Error> {
         let shape = LAUNCH_COLUMNS.iter().enumerate().map(|(column, &name)| {
             (name, integers(ops().map(|&op| part(launches.get(op)?, column))))
         });
-        let ids = ("op_id", integers(ops().map(|&op| Some(trace.ops.id[op]))));
+        let ids = ("op_id", integers(ops().map(|&op| Some(trace.ops.id.get(op)))));
         [ids].into_iter().chain(shape).collect()
     })
 }

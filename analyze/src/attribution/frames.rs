@@ -1,12 +1,12 @@
 //! One forest of all that can lie around a launch: markers, and calls of modules and operators.
 
 use foldhash::HashMap;
-use rtl_model::{Calls, FrameKind, Link, OpenMarkers, Trace};
+use rtl_model::{Calls, FrameKind, Link, Markers, OpenMarkers, Trace};
 
 use super::Pass;
 use super::labels::{Label, Sequence};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Frame {
     /// On another thread, where its own works for that one.
     pub(crate) parent: Link,
@@ -38,6 +38,10 @@ pub(super) fn any(trace: &Trace) -> bool {
     !trace.graphs.is_empty()
         || trace.calls.domain.values().any(has_operators)
         || trace.markers.name.values().any(|it| Label::of_marker(it).kind == FrameKind::Operator)
+}
+
+pub(super) fn any_module(trace: &Trace) -> bool {
+    trace.calls.name.values().any(|name| name.starts_with(FrameKind::MODULE_PREFIX))
 }
 
 fn has_operators(domain: &str) -> bool {
@@ -78,11 +82,9 @@ pub(crate) fn keep_frames_around(trace: &Trace, ops: &[bool], keep: &mut [bool])
 impl<'a> Frames<'a> {
     pub(super) fn of(trace: &'a Trace) -> Self {
         let (calls, markers, mut this) = (&*trace.calls, &*trace.markers, Self::default());
-        let unnamed = this.label(FrameKind::Marker, "", None);
-        let labels: Vec<_> =
-            markers.name.values().map(|text| this.label(FrameKind::Marker, text, None)).collect();
+        let label_of = this.label_markers(markers);
         for marker in markers.rows() {
-            let label = markers.name.keys()[marker].row().map_or(unnamed, |key| labels[key]);
+            let label = label_of(marker);
             let time = (markers.start[marker], markers.end[marker]);
             this.push(markers.parent[marker], label, markers.thread[marker], Some(time));
         }
@@ -99,6 +101,17 @@ impl<'a> Frames<'a> {
             this.nest_calls(trace);
         }
         this
+    }
+
+    /// Adds the labels of `markers`, and returns what finds that of a row.
+    pub(crate) fn label_markers(
+        &mut self,
+        markers: &'a Markers,
+    ) -> impl Fn(usize) -> (usize, Sequence) + use<'a> {
+        let unnamed = self.label(FrameKind::Marker, "", None);
+        let labels: Vec<_> =
+            markers.name.values().map(|text| self.label(FrameKind::Marker, text, None)).collect();
+        move |marker| markers.name.keys()[marker].row().map_or(unnamed, |key| labels[key])
     }
 
     pub(super) fn label(
@@ -158,16 +171,10 @@ impl<'a> Frames<'a> {
     }
 
     /// Once all frames are there.
-    pub(super) fn finish(&mut self, trace: &Trace) {
-        self.order = (0..self.list.len() as u32).collect();
-        if self.list.len() == trace.markers.id.len() {
-            self.order.sort_by_key(|&marker| trace.markers.depth[marker as usize]);
-        } else {
-            let mut parents: Vec<_> = self.list.iter().map(|frame| frame.parent).collect();
-            let depths = rtl_model::depths(&mut parents);
-            self.list.iter_mut().zip(parents).for_each(|(frame, parent)| frame.parent = parent);
-            self.order.sort_by_key(|&frame| depths[frame as usize]);
-        }
+    pub(super) fn finish(&mut self) {
+        let mut parents: Vec<_> = self.list.iter().map(|frame| frame.parent).collect();
+        self.order = rtl_model::by_depth(&rtl_model::depths(&mut parents));
+        self.list.iter_mut().zip(parents).for_each(|(frame, parent)| frame.parent = parent);
         self.of_op.iter().filter_map(|it| it.row()).for_each(|it| self.list[it].has_ops = true);
         for &place in self.order.iter().rev() {
             let Frame { parent, has_ops, is_partial, .. } = self.list[place as usize];

@@ -27,7 +27,7 @@ enum Inputs<'a> {
 }
 
 /// The number that autograd gives a forward operator and its backward one.
-pub(super) type Sequence = Option<u32>;
+pub(crate) type Sequence = Option<u32>;
 
 impl<'a> Label<'a> {
     pub(crate) fn of_marker(text: &'a str) -> Self {

@@ -145,7 +145,8 @@ pub(super) fn add<'a>(analysis: &'a Analysis, frames: &mut Frames<'a>, health: &
         let kernels = ops.iter().filter(|&&op| trace.ops.kind[op] == OpKind::Kernel);
         let names: Vec<_> = kernels.map(|&op| trace.ops.name_key(op)).collect();
         let overlap = |&[a, b]: &[usize; 2]| {
-            trace.ops.queue[a] != trace.ops.queue[b] || trace.ops.start[b] < trace.ops.end[a]
+            trace.ops.queue.get(a) != trace.ops.queue.get(b)
+                || trace.ops.start[b] < trace.ops.end[a]
         };
         let key = (names, ops.array_windows().any(overlap));
         let candidates = candidates.entry(key).or_insert_with_key(|(names, is_concurrent)| {

@@ -62,12 +62,21 @@ impl Op {
 }
 
 pub(super) fn find_groups(trace: &Trace, roles: &[Role], times: &[GpuTime]) -> Vec<Group> {
-    let ops = &trace.ops;
+    let ops = &*trace.ops;
     let members_on = |(gpu, time): (usize, &GpuTime)| {
+        let communicates = |&op: &usize| roles[ops.name_key(op)] == Role::Communication;
+        let rows = trace.recorded.ops(gpu).filter(communicates);
         let mut lists = BTreeMap::<_, Vec<_>>::new();
-        let rows =
-            trace.recorded.ops(gpu).filter(|&op| roles[ops.name_key(op)] == Role::Communication);
-        rows.for_each(|op| lists.entry(trace.process_group(op)).or_default().push(Op::at(ops, op)));
+        if trace.process_groups.is_empty() {
+            // Lists that grow leave much memory behind.
+            let mut list = Vec::with_capacity(rows.clone().count());
+            list.extend(rows.map(|op| Op::at(ops, op)));
+            lists.extend((!list.is_empty()).then_some((None, list)));
+        } else {
+            for op in rows {
+                lists.entry(trace.process_group(op)).or_default().push(Op::at(ops, op));
+            }
+        }
         let window = time.start_ns..time.end_ns;
         lists.into_iter().map(move |(group, matched)| {
             (group, Member { gpu, matched, unmatched: Vec::new(), window: window.clone() })
@@ -195,27 +204,26 @@ fn same_sequence(first: &Member, second: &Member) -> bool {
 
 /// Keeps the collectives in which all members were at once, so that a lost op shifts no other.
 fn match_by_time(members: &mut [Member]) {
-    let lists: Vec<_> =
-        members.iter_mut().map(|member| std::mem::take(&mut member.matched)).collect();
-    let mut next = vec![0; lists.len()];
-    while next.iter().zip(&lists).all(|(&next, list)| next < list.len()) {
-        let heads = || next.iter().zip(&lists).map(|(&next, list)| list[next]);
+    let (mut next, mut kept) = (vec![0; members.len()], 0);
+    while next.iter().zip(&*members).all(|(&next, member)| next < member.matched.len()) {
+        let heads = || next.iter().zip(&*members).map(|(&next, member)| member.matched[next]);
         let last_start = heads().map(|op| op.start).max().unwrap_or(0);
         let (first_to_end, op) =
             heads().enumerate().min_by_key(|&(_, op)| op.end).unwrap_or_default();
         if last_start <= op.end && heads().all(|other| other.name == op.name) {
-            members.iter_mut().zip(heads()).for_each(|(member, op)| member.matched.push(op));
-            next.iter_mut().for_each(|next| *next += 1);
+            for (member, next) in members.iter_mut().zip(&mut next) {
+                member.matched[kept] = member.matched[*next];
+                *next += 1;
+            }
+            kept += 1;
         } else {
+            members[first_to_end].unmatched.push(op);
             next[first_to_end] += 1;
         }
     }
-    for (member, list) in members.iter_mut().zip(lists) {
-        let mut matched = member.matched.iter().peekable();
-        member.unmatched = list
-            .into_iter()
-            .filter(|op| matched.next_if(|it| it.row == op.row).is_none())
-            .collect();
+    for (member, next) in members.iter_mut().zip(next) {
+        member.unmatched.extend(&member.matched[next..]);
+        member.matched.truncate(kept);
     }
 }
 

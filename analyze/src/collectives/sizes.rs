@@ -97,7 +97,7 @@ impl Analysis {
             };
             let time = &mut calls.entry(call).or_insert((message, CallTime::default())).1;
             let (transfer_ns, ranks) =
-                matched.get(&ops.id[op]).copied().unwrap_or((ops.duration(op), 1));
+                matched.get(&ops.id.get(op)).copied().unwrap_or((ops.duration(op), 1));
             time.ns += ops.duration(op);
             time.transfer_ns += transfer_ns;
             time.ranks = Some(time.ranks.map_or(ranks, |fewest| fewest.min(ranks)));

@@ -72,7 +72,7 @@ impl<'a> Readings<'a> {
         if counters.op_id.is_empty() {
             return Vec::new();
         }
-        let index = IdIndex::new(trace.ops.id.iter().copied());
+        let index = IdIndex::new(trace.ops.id.iter());
         let mut rows: Vec<_> = (counters.op_id.iter().enumerate())
             .filter_map(|(row, &id)| Some((index.find(id).row()?, row)))
             .collect();

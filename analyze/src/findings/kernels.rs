@@ -76,8 +76,10 @@ fn dominant_kernel(analysis: &Analysis, scale: Scale, stat: &KernelStat) -> Opti
 fn has_counters(analysis: &Analysis, stat: &KernelStat) -> bool {
     let Trace { ops, counters, .. } = &analysis.trace;
     let counted: HashSet<_> = counters.op_id.iter().collect();
-    let mut with_counters =
-        ops.rows().take_while(|_| !counted.is_empty()).filter(|&op| counted.contains(&ops.id[op]));
+    let mut with_counters = ops
+        .rows()
+        .take_while(|_| !counted.is_empty())
+        .filter(|&op| counted.contains(&ops.id.get(op)));
     with_counters.any(|op| ops.name.get(op) == Some(&stat.name))
 }
 

@@ -182,7 +182,7 @@ fn add_kernels(trace: &Trace, processes: &mut HashMap<Process, Launches>) -> usi
             let (launch, end) = (calls.start[call], ops.end[op]);
             let new =
                 Queue { first_launch: launch, last_launch: launch, last_end: end, latency: 0 };
-            let queue = launches.queues.entry((place, ops.queue[op])).or_insert(new);
+            let queue = launches.queues.entry((place, ops.queue.get(op))).or_insert(new);
             queue.first_launch = queue.first_launch.min(launch);
             queue.last_launch = queue.last_launch.max(launch);
             queue.last_end = queue.last_end.max(end);

@@ -59,7 +59,8 @@ fn check_durations(analysis: &Analysis, health: &mut Health) {
         if names[ops.name_key(op)].role != Role::Compute || ops.kind[op] != OpKind::Kernel {
             return false;
         }
-        let next_on_queue = (op + 1..gpu.ops.end).find(|&next| ops.queue[next] == ops.queue[op]);
+        let next_on_queue =
+            (op + 1..gpu.ops.end).find(|&next| ops.queue.get(next) == ops.queue.get(op));
         let overrun = next_on_queue.map(|next| ops.end[op] - ops.start[next]);
         let overruns_far = overrun >= Some(OVERRUN_FLOOR_NS.max(others_ns / 100 * OVERRUN_PERCENT));
         let is_outlandish =
@@ -81,7 +82,7 @@ fn check_durations(analysis: &Analysis, health: &mut Health) {
              probably corrupt, which inflates its total and the GPU's busy time. Trust medians, or \
              record again.",
             names[ops.name_key(worst)].short,
-            ops.id[worst],
+            ops.id.get(worst),
             units::duration(ops.duration(worst) as f64),
         );
         health.record("impossible_duration", Severity::Warning, impossible.len() as u64, detail);

@@ -1,7 +1,5 @@
 //! What the host was doing while a GPU was idle.
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
 use rtl_model::{Gap, Thread};
 
@@ -23,14 +21,20 @@ impl Analysis {
     pub(super) fn calls_during(&self, gaps: &[Gap], visit: impl FnMut(Overlap)) {
         let (ops, calls) = (&self.trace.ops, &*self.trace.calls);
         let launcher = |gap: &Gap| ops.call[gap.next].row().map(|call| calls.thread[call] as usize);
-        self.overlaps(gaps, (&calls.thread, &calls.start, &calls.end), launcher, visit);
+        let spans = (&calls.thread[..], &calls.start[..], &calls.end[..]);
+        self.overlaps(gaps, spans, launcher, |_| true, visit);
     }
 
     /// Visits the markers that are about each of `gaps`, in the process that launched the op after it.
     pub(super) fn markers_during(&self, gaps: &[Gap], mut visit: impl FnMut(Overlap)) {
+        if gaps.is_empty() {
+            return;
+        }
         let (trace, markers) = (&self.trace, &*self.trace.markers);
         let steps: HashSet<_> = self.steps().iter().filter_map(|step| step.marker_id).collect();
-        let marking = BTreeSet::from_iter(markers.thread.iter().map(|&thread| thread as usize));
+        let mut has_markers = vec![false; trace.threads.len()];
+        markers.thread.iter().for_each(|&thread| has_markers[thread as usize] = true);
+        let marking = Vec::from_iter((0..has_markers.len()).filter(|&thread| has_markers[thread]));
         let is_operator = |text| {
             crate::attribution::Label::of_marker(text).kind == rtl_model::FrameKind::Operator
         };
@@ -46,12 +50,14 @@ impl Analysis {
             let find = || Vec::from_iter(marking.iter().copied().filter(is_own));
             of_process.entry((gpu, pid)).or_insert_with(find).clone()
         };
-        self.overlaps(gaps, (&markers.thread, &markers.start, &markers.end), threads, |it| {
+        let says_something = |row: usize| {
+            !markers.name.keys()[row].row().is_some_and(|key| is_operator[key])
+                && !steps.contains(&markers.id[row])
+        };
+        let spans = (&markers.thread[..], &markers.start[..], &markers.end[..]);
+        self.overlaps(gaps, spans, threads, says_something, |it| {
             let length = markers.end[it.row] - markers.start[it.row];
-            if length / MAX_MARKER_GAPS <= gaps[it.gap].length()
-                && !steps.contains(&markers.id[it.row])
-                && !markers.name.keys()[it.row].row().is_some_and(|key| is_operator[key])
-            {
+            if length / MAX_MARKER_GAPS <= gaps[it.gap].length() {
                 visit(it);
             }
         });
@@ -62,18 +68,20 @@ impl Analysis {
         gaps: &[Gap],
         (threads, starts, ends): (&[u32], &[i64], &[i64]),
         mut threads_of: impl FnMut(&Gap) -> Threads,
+        is_wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(Overlap),
     ) {
-        // For each thread, its gaps by GPU. Those of one GPU do not overlap.
-        let mut near = vec![Vec::<(usize, Vec<usize>)>::new(); self.trace.threads.len()];
+        let mut near = vec![Vec::<GapList>::new(); self.trace.threads.len()];
         let mut in_order = Vec::from_iter(0..gaps.len());
         in_order.sort_by_key(|&gap| gaps[gap].next);
         for gap in in_order {
-            let gpu = self.trace.gpu_of(gaps[gap].next);
+            let (gpu, Gap { start, end, .. }) = (self.trace.gpu_of(gaps[gap].next), gaps[gap]);
             for thread in threads_of(&gaps[gap]) {
-                match near[thread].last_mut().filter(|(last, _)| *last == gpu) {
-                    Some((_, list)) => list.push(gap),
-                    None => near[thread].push((gpu, vec![gap])),
+                match near[thread].last_mut().filter(|list| list.gpu == gpu) {
+                    Some(list) => list.gaps.push((start, end, gap)),
+                    None => {
+                        near[thread].push(GapList { gpu, gaps: vec![(start, end, gap)], over: 0 })
+                    }
                 }
             }
         }
@@ -81,20 +89,45 @@ impl Analysis {
         let mut clear = vec![(i64::MAX, i64::MIN); near.len()];
         for (row, ((&thread, &start), &end)) in threads.iter().zip(starts).zip(ends).enumerate() {
             let (from, to) = &mut clear[thread as usize];
-            if *from <= start && end <= *to {
+            if *from <= start && end <= *to || !is_wanted(row) {
                 continue;
             }
             (*from, *to) = (i64::MIN, i64::MAX);
-            for (_, list) in &near[thread as usize] {
-                let (earlier, later) =
-                    list.split_at(list.partition_point(|&gap| gaps[gap].end <= start));
-                *from = earlier.last().map_or(*from, |&gap| gaps[gap].end.max(*from));
-                *to = later.first().map_or(*to, |&gap| gaps[gap].start.min(*to));
-                for &gap in later.iter().take_while(|&&gap| gaps[gap].start < end) {
-                    let ns = end.min(gaps[gap].end) - start.max(gaps[gap].start);
-                    visit(Overlap { row, gap, ns });
+            for list in &mut near[thread as usize] {
+                let (earlier, later) = list.split_at(start);
+                *from = earlier.last().map_or(*from, |&(_, end, _)| end.max(*from));
+                *to = later.first().map_or(*to, |&(start, ..)| start.min(*to));
+                for &(gap_start, gap_end, gap) in later.iter().take_while(|gap| gap.0 < end) {
+                    visit(Overlap { row, gap, ns: end.min(gap_end) - start.max(gap_start) });
                 }
             }
         }
+    }
+}
+
+/// A gap's start, its end and its place.
+type Span = (i64, i64, usize);
+
+/// Those gaps of one GPU that concern one thread, ascending.
+#[derive(Clone)]
+struct GapList {
+    gpu: usize,
+    gaps: Vec<Span>,
+    /// How many were over at the time last asked for. The next time is mostly near.
+    over: usize,
+}
+
+impl GapList {
+    /// The gaps that are over at `time`, and the others.
+    #[inline]
+    fn split_at(&mut self, time: i64) -> (&[Span], &[Span]) {
+        let is_over = |gap: &Span| gap.1 <= time;
+        let near = self.over.saturating_sub(2)..self.gaps.len().min(self.over + 3);
+        self.over = match self.gaps[near.clone()].iter().filter(|gap| is_over(gap)).count() {
+            0 => self.gaps[..near.start].partition_point(is_over),
+            over if over < near.len() => near.start + over,
+            _ => near.end + self.gaps[near.end..].partition_point(is_over),
+        };
+        self.gaps.split_at(self.over)
     }
 }

@@ -80,7 +80,7 @@ impl Analysis {
             graph: place.as_str(),
             previous_op: short_name(gap.previous),
             next_op: short_name(gap.next),
-            next_op_id: trace.ops.id[gap.next],
+            next_op_id: trace.ops.id.get(gap.next),
             host_call: call[at].and_then(|it| calls.name.get(it.row)).map(str::to_owned),
             host_call_id: call[at].map(|it| calls.id[it.row]),
             host_call_ns: call[at].map(|it| it.ns),

@@ -95,6 +95,7 @@ fn adopt(trace: &mut Trace, owners: &HashMap<u32, Vec<u32>>) {
         found.next().filter(|_| found.next().is_none())
     };
 
+    let ops = Arc::make_mut(ops);
     for (marker, call) in ops.marker.iter_mut().zip(&ops.call) {
         if let Some(call) = call.row().filter(|_| !marker.is_some()) {
             *marker = open_at(calls.thread[call], calls.start[call]).into();
@@ -131,7 +132,7 @@ fn link_by_order(trace: &mut Trace) {
             let Some(after) = first_from(first, true) else { break };
             from = after;
             let is_beside = |op: usize, other: usize| {
-                ops.queue[op] == ops.queue[other] && trace.pid_of(op) == trace.pid_of(other)
+                ops.queue.get(op) == ops.queue.get(other) && trace.pid_of(op) == trace.pid_of(other)
             };
             let Some(before) = first.checked_sub(1).filter(|op| gpu.ops.contains(op)) else {
                 continue;
@@ -145,5 +146,6 @@ fn link_by_order(trace: &mut Trace) {
             }
         }
     }
-    links.into_iter().for_each(|(op, marker)| trace.ops.marker[op] = Link::to(marker));
+    let ops = Arc::make_mut(&mut trace.ops);
+    links.into_iter().for_each(|(op, marker)| ops.marker[op] = Link::to(marker));
 }

@@ -26,7 +26,7 @@ pub(super) fn record(trace: &Trace, health: &mut Health) {
     let patterns: Vec<_> = markers.name.values().map(pattern_of_step).collect();
     // By depth and pattern: the first marker, the GPU time, and the repeats on each thread.
     let mut kinds = HashMap::<_, (usize, i64, HashMap<u32, i64>)>::default();
-    for marker in markers.outer_first().into_iter().rev() {
+    for marker in markers.outer_first().rev() {
         let own_ns = gpu_ns[marker];
         markers.parent[marker].row().into_iter().for_each(|parent| gpu_ns[parent] += own_ns);
         let Some(key) = markers.name.keys()[marker].row().filter(|_| own_ns > 0) else { continue };

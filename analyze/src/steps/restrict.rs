@@ -55,7 +55,7 @@ impl Steps {
             rows,
             phase_names: self.phase_names.clone(),
             health: self.health.clone(),
-            segment_of_op,
+            segment_of_op: segment_of_op.into(),
             segments: self.segments.iter().map(relink).collect(),
         }
     }

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Float64Array, Int64Array, StringViewArray};
-use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::DataType;
+use arrow::array::{
+    Array, ArrayRef, DictionaryArray, Float64Array, Int64Array, PrimitiveArray, StringViewArray,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, UInt32Type};
 use rtl_model::{Launch, Link, OpKind, TextColumn, Thread, Trace, known};
 
 use super::{Column, Table};
@@ -13,20 +15,25 @@ use crate::{Analysis, NameInfo, Pass, Signature};
 
 pub(super) fn ops() -> Table {
     let columns = vec![
-        stored(
+        integers(
             "id",
             "The file's own id. With several files, `sources.id_offset` is added.",
-            |trace| &trace.ops.id,
+            |analysis, rows| analysis.trace.ops.id.to_vec(rows).into(),
         ),
-        derived("gpu", "See `gpus`.", |trace, op| Some(trace.gpus[trace.gpu_of(op)].number)),
+        integers("gpu", "See `gpus`.", |analysis, rows| {
+            let (trace, mut numbers) = (&analysis.trace, Vec::with_capacity(rows.len()));
+            for gpu in &trace.gpus[trace.gpu_of(rows.start)..] {
+                numbers.resize(gpu.ops.end.min(rows.end) - rows.start, gpu.number);
+            }
+            numbers.into()
+        }),
         derived("queue", "The queue or stream, as recorded.", |trace, op| {
-            known(trace.ops.queue[op])
+            known(trace.ops.queue.get(op))
         }),
         derived("pid", "The process that launched it.", |trace, op| trace.pid_of(op)),
         labels("kind", "`kernel`, `copy`, `fill`, `barrier` or `other`.", |analysis, rows| {
             let kinds = StringViewArray::from_iter_values(OpKind::ALL.map(OpKind::as_str));
-            let keys = analysis.trace.ops.kind[rows].iter().map(|&kind| Some(kind as usize));
-            TextColumn::decode(&kinds, keys)
+            encoded(kinds, rows, |op| Some(analysis.trace.ops.kind[op] as usize))
         }),
         text("name", "As recorded; the op's type if it has no name.", |trace| &trace.ops.name),
         of_name("short_name", "A short name, distinct within the trace.", |name| &name.short),
@@ -50,7 +57,7 @@ pub(super) fn ops() -> Table {
         ),
         integers("step_id", "See `steps`.", |analysis, rows| {
             let steps = analysis.step_table();
-            rows.map(|op| steps.step_of(op).map(|step| steps.rows[step].id)).collect()
+            column_of(rows, |op| steps.step_of(op).map(|step| steps.rows[step].id))
         }),
         labels(
             "phase",
@@ -58,7 +65,7 @@ pub(super) fn ops() -> Table {
             |analysis, rows| {
                 let steps = analysis.step_table();
                 let names = StringViewArray::from_iter_values(&steps.phase_names);
-                TextColumn::decode(&names, rows.map(|op| steps.phase_of(op)))
+                encoded(names, rows, |op| steps.phase_of(op))
             },
         ),
         of_launch("grid_x", "Grid size in x, in work-items.", |launch| Some(launch.grid?[0])),
@@ -78,7 +85,8 @@ pub(super) fn ops() -> Table {
             "region_id",
             "The innermost marker or module. See `regions`.",
             |analysis, rows| {
-                rows.map(|op| analysis.region_of(op).map(|row| row as i64 + 1)).collect()
+                let region_of = analysis.region_finder();
+                column_of(rows, |op| region_of(op).map(|row| row as i64 + 1))
             },
         ),
         labels(
@@ -86,10 +94,8 @@ pub(super) fn ops() -> Table {
             "`forward`, `backward`, `recompute` or `optimizer`; NULL if no operator says.",
             |analysis, rows| {
                 let names = StringViewArray::from_iter_values(Pass::ALL.map(Pass::as_str));
-                TextColumn::decode(
-                    &names,
-                    rows.map(|op| analysis.pass_of(op).map(|it| it as usize)),
-                )
+                let operators = analysis.attribution();
+                encoded(names, rows, |op| Some(operators.innermost(op)?.pass? as usize))
             },
         ),
     ];
@@ -187,6 +193,32 @@ fn id_at(ids: &[i64], link: Link) -> Option<i64> {
     link.row().map(|row| ids[row])
 }
 
+/// Several times as quick as collecting the values.
+#[inline]
+fn column_of<T: ArrowPrimitiveType>(
+    rows: Range<usize>,
+    value: impl Fn(usize) -> Option<T::Native>,
+) -> PrimitiveArray<T> {
+    let mut values = vec![T::Native::default(); rows.len()];
+    let mut set = |place: usize| value(rows.start + place).map(|it| values[place] = it);
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |it| set(it).is_some()));
+    PrimitiveArray::new(values.into(), Some(nulls).filter(|nulls| nulls.null_count() > 0))
+}
+
+/// `key` gives a row's place among `values`.
+#[inline]
+fn encoded(
+    values: StringViewArray,
+    rows: Range<usize>,
+    key: impl Fn(usize) -> Option<usize>,
+) -> ArrayRef {
+    if values.is_empty() {
+        return Arc::new(StringViewArray::new_null(rows.len()));
+    }
+    let keys = column_of::<UInt32Type>(rows, |row| key(row).map(|key| key as u32));
+    Arc::new(DictionaryArray::new(keys, Arc::new(values)))
+}
+
 fn integers(
     name: Text,
     description: Text,
@@ -199,9 +231,9 @@ fn integers(
 fn labels(
     name: Text,
     description: Text,
-    read: impl Fn(&Analysis, Range<usize>) -> StringViewArray + Send + Sync + 'static,
+    read: impl Fn(&Analysis, Range<usize>) -> ArrayRef + Send + Sync + 'static,
 ) -> Column {
-    let read = Box::new(move |analysis: &Analysis, rows| Ok(Arc::new(read(analysis, rows)) as _));
+    let read = Box::new(move |analysis: &Analysis, rows| Ok(read(analysis, rows)));
     Column { name, description, data_type: DataType::Utf8View, read }
 }
 
@@ -218,7 +250,7 @@ fn derived(
     value: impl Fn(&Trace, usize) -> Option<i64> + Send + Sync + 'static,
 ) -> Column {
     integers(name, description, move |analysis, rows| {
-        rows.map(|row| value(&analysis.trace, row)).collect()
+        column_of(rows, |row| value(&analysis.trace, row))
     })
 }
 
@@ -231,19 +263,21 @@ fn values(description: Text, column: fn(&Trace) -> &ScalarBuffer<f64>) -> Column
 }
 
 fn text(name: Text, description: Text, column: fn(&Trace) -> &TextColumn) -> Column {
-    labels(name, description, move |analysis, rows| column(&analysis.trace).to_arrow(rows))
+    labels(name, description, move |analysis, rows| {
+        let (keys, values) = (column(&analysis.trace).keys(), column(&analysis.trace).dictionary());
+        encoded(values.clone(), rows, |row| keys[row].row())
+    })
 }
 
 fn of_name(name: Text, description: Text, part: fn(&NameInfo) -> &String) -> Column {
     labels(name, description, move |analysis, rows| {
         let (names, ops) = (analysis.names(), &analysis.trace.ops);
         if names.len() > rows.len() {
-            return StringViewArray::from_iter_values(
-                rows.map(|op| part(&names[ops.name_key(op)])),
-            );
+            let texts = rows.map(|op| part(&names[ops.name_key(op)]));
+            return Arc::new(StringViewArray::from_iter_values(texts));
         }
         let values = StringViewArray::from_iter_values(names.iter().map(part));
-        TextColumn::decode(&values, rows.map(|op| Some(ops.name_key(op))))
+        encoded(values, rows, |op| Some(ops.name_key(op)))
     })
 }
 
@@ -251,16 +285,22 @@ fn of_operator(name: Text, description: Text, part: fn(&Signature) -> Option<&st
     labels(name, description, move |analysis, rows| {
         let operators = analysis.attribution();
         if operators.calls.is_empty() {
-            return StringViewArray::new_null(rows.len());
+            return Arc::new(StringViewArray::new_null(rows.len()));
         }
-        rows.map(|op| part(operators.signature(analysis.operator_of(op)?))).collect()
+        let texts = rows.map(|op| part(operators.signature(analysis.operator_of(op)?)));
+        Arc::new(StringViewArray::from_iter(texts))
     })
 }
 
-fn of_launch(name: Text, description: Text, value: fn(&Launch) -> Option<i64>) -> Column {
+fn of_launch(
+    name: Text,
+    description: Text,
+    value: impl Fn(&Launch) -> Option<i64> + Send + Sync + 'static,
+) -> Column {
     let read = Box::new(move |analysis: &Analysis, rows: Range<usize>| {
         let launches = analysis.trace.launches()?;
-        Ok(Arc::new(rows.map(|op| launches.get(op).and_then(value)).collect::<Int64Array>()) as _)
+        let values: Int64Array = column_of(rows, |op| launches.get(op).and_then(&value));
+        Ok(Arc::new(values) as _)
     });
     Column { name, description, data_type: DataType::Int64, read }
 }

@@ -100,7 +100,8 @@ pub(super) struct Builder {
     pub(super) host_copies: u64,
     /// The file ends early.
     pub(super) cut: bool,
-    launches: LaunchList,
+    launches: Vec<Launch>,
+    launch_of_op: Vec<(i64, Link)>,
     shapes: HashMap<Launch, Link>,
     json_texts: HashMap<Box<[u8]>, TextId>,
     kinds: HashMap<TextId, OpKind>,
@@ -175,18 +176,18 @@ impl Builder {
             return Link::NONE;
         }
         *self.shapes.entry(launch).or_insert_with(|| {
-            self.launches.launches.push(launch);
-            Link::to(self.launches.launches.len() - 1)
+            self.launches.push(launch);
+            Link::to(self.launches.len() - 1)
         })
     }
 
     pub(super) fn launch(&self, shape: Link) -> Launch {
-        shape.row().map(|entry| self.launches.launches[entry]).unwrap_or_default()
+        shape.row().map(|entry| self.launches[entry]).unwrap_or_default()
     }
 
     pub(super) fn set_shape(&mut self, op: usize, shape: Link) {
         if shape.is_some() {
-            self.launches.of_op.push((self.ops[op].id, shape));
+            self.launch_of_op.push((self.ops[op].id, shape));
         }
     }
 
@@ -202,7 +203,7 @@ impl Builder {
     }
 
     pub(super) fn finish(self, source: Source) -> Result<Part, Cause> {
-        let Self { mut part, ops, calls, markers, launches, .. } = self;
+        let Self { mut part, ops, calls, markers, launches, launch_of_op, .. } = self;
         let rows = ops.len() + calls.len() + markers.len();
         if self.cut && ops.len() == 0 {
             return Err(Cause::NothingLeft);
@@ -227,7 +228,8 @@ impl Builder {
         note_ignored(self.ignored, &mut part.health);
         note_host_copies(self.host_copies, &mut part.health);
         (part.ops, part.calls, part.markers) = (ops.0, calls.0, markers.0);
-        part.launches = Some(Box::new(move || Ok(launches)));
+        part.launches =
+            Some(Box::new(move || Ok(LaunchList { launches, of_op: vec![launch_of_op] })));
         part.source = source;
         Ok(part)
     }

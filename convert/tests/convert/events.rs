@@ -34,7 +34,7 @@ pub(crate) fn gzip(content: &[u8]) -> Vec<u8> {
 pub(crate) fn ops(trace: &Trace) -> Vec<String> {
     let Trace { ops, calls, markers, .. } = trace;
     let describe = |op: usize| {
-        let queue = known(ops.queue[op]).map(|queue| format!("/{queue}")).unwrap_or_default();
+        let queue = known(ops.queue.get(op)).map(|queue| format!("/{queue}")).unwrap_or_default();
         let (gpu, kind) = (trace.gpus[trace.gpu_of(op)].number, ops.kind[op].as_str());
         let pid = || trace.thread_of(op).and_then(|thread| thread.pid).unwrap_or(0);
         let call = ops.call[op]

@@ -191,7 +191,7 @@ fn a_cut_file_gives_what_is_left() {
     fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
     let trace = read(&path);
     assert!((1000..1500).contains(&trace.ops.id.len()));
-    assert!(trace.ops.rows().all(|op| trace.ops.start[op] == 10 * trace.ops.id[op]));
+    assert!(trace.ops.rows().all(|op| trace.ops.start[op] == 10 * trace.ops.id.get(op)));
     let finding = &trace.health.entries()[0];
     assert_eq!((finding.code, finding.severity), ("file_cut", Severity::Error));
     assert_eq!(trace.sources[0].own_tables.as_ref().unwrap().sqlite_uri(), None);

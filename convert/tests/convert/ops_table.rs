@@ -15,7 +15,7 @@ fn csv_loses_its_guards_and_its_spoilt_ids() {
     let rows = "5,1,kernel,'=a,10,20,\n5, 1, Copy, 'b, 30,40,8\n6,1,marker,c,50,60,\n";
     let trace = read([HEADER, rows].concat());
     assert_eq!(ops(&trace), ["1 kernel =a 10..20", "1 copy 'b 30..40"]);
-    assert_eq!(*trace.ops.id, [1, 2]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [1, 2]);
     assert_eq!(findings(&trace), [("ops_table_only", 1), ("unusable_row", 1)]);
 }
 

@@ -107,9 +107,9 @@ fn rocpd_equals_its_kernels_view() {
         let (launch, thread) =
             (trace.launches().unwrap().get(op).unwrap(), trace.thread_of(op).unwrap());
         let own = [
-            ops.id[op],
+            ops.id.get(op),
             trace.gpus[trace.gpu_of(op)].number,
-            ops.queue[op],
+            ops.queue.get(op),
             ops.start[op],
             ops.end[op],
         ];
@@ -135,7 +135,8 @@ fn vector_copies_have_every_counter_of_their_joined_table() {
         let rows = table(&folder.join("pmc_perf.csv"));
         for op in trace.ops.rows() {
             let mut expected = BTreeMap::<&str, f64>::new();
-            for row in rows.iter().filter(|row| row["Dispatch_ID"] == trace.ops.id[op].to_string())
+            for row in
+                rows.iter().filter(|row| row["Dispatch_ID"] == trace.ops.id.get(op).to_string())
             {
                 let long = row.get("Counter_Name").map(|name| (name, &row["Counter_Value"]));
                 let blocks = ["SQ", "TCC_", "TCP_", "TA_", "TD_", "SPI_", "CP", "GRBM_"];

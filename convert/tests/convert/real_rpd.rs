@@ -41,7 +41,7 @@ fn assert_equals_sqlite(path: &Path) {
     let read = sorted(ops.rows().map(|op| {
         let (gpu, name) = (trace.gpus[trace.gpu_of(op)].number, ops.name.get(op).unwrap().into());
         let call = ops.call[op].row().map(|call| calls.id[call]);
-        (ops.id[op], gpu, ops.start[op], ops.end[op], name, call)
+        (ops.id.get(op), gpu, ops.start[op], ops.end[op], name, call)
     }));
     let query = "SELECT o.id, gpuId, start, end, coalesce(nullif(d.string, ''), t.string), api_id
         FROM rocpd_op o JOIN rocpd_string d ON d.id = description_id

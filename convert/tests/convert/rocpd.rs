@@ -103,7 +103,7 @@ fn all_schemas_give_the_same_trace() {
         let trace = trace_of(&changes, &[5]);
         assert_eq!(ops(&trace), [("gemm()", 100, 701), ("MEMORY_COPY_HOST_TO_DEVICE", 900, 33)]);
         assert_eq!(
-            (&trace.ops.kind[..], trace.ops.queue[0]),
+            (&trace.ops.kind[..], trace.ops.queue.get(0)),
             (&[OpKind::Kernel, OpKind::Copy][..], 16)
         );
         let launches = trace.launches().unwrap();

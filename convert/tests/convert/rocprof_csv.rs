@@ -32,7 +32,7 @@ fn the_files_of_a_process_are_joined() {
     ]);
     assert_eq!(ops(&trace)[1..4], OPS);
     assert_eq!([trace.ops.kind[0], trace.ops.kind[4]], [OpKind::Copy; 2]);
-    assert_eq!(trace.ops.id, [4, 1, 2, 3, 5]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [4, 1, 2, 3, 5]);
     assert_eq!(call_pids(&trace), [Some(5), Some(5), Some(5), Some(5), None]);
     let marked: Vec<_> = trace.ops.marker.iter().map(|marker| marker.is_some()).collect();
     assert_eq!(marked, [false, false, true, true, false]);

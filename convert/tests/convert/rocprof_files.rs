@@ -95,7 +95,7 @@ pub(crate) const OPS: [(&str, i64, i64); 3] =
 
 pub(crate) fn counters(trace: &Trace, op: usize) -> BTreeMap<&str, f64> {
     let all = &trace.counters;
-    let rows = (0..all.op_id.len()).filter(|&row| all.op_id[row] == trace.ops.id[op]);
+    let rows = (0..all.op_id.len()).filter(|&row| all.op_id[row] == trace.ops.id.get(op));
     let pairs: Vec<_> = rows.map(|row| (all.name.get(row).unwrap(), all.value[row])).collect();
     let counters: BTreeMap<_, _> = pairs.iter().copied().collect();
     assert_eq!(counters.len(), pairs.len(), "a counter is there twice: {pairs:?}");

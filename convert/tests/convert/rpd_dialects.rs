@@ -31,9 +31,9 @@ fn lite_links_kernels_to_markers_by_id_not_by_time() {
             (5, 2, NULL, NULL, 115, 118, 4, 2, 0);
          INSERT INTO rocpd_metadata VALUES (1, 'pid', '77'), (2, 'synthetic', 'true')",
     );
-    assert_eq!(trace.ops.id, [5, 4]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [5, 4]);
     assert_eq!(trace.ops.start, [115, 9_100_000_000_000_001]);
-    assert_eq!(trace.ops.queue, [UNKNOWN, 139_637_976_727_552]);
+    assert_eq!(Vec::from_iter(trace.ops.queue.iter()), [UNKNOWN, 139_637_976_727_552]);
     assert_eq!(marker_ids(&trace, &trace.ops.marker), [0, 1]);
     assert_eq!(texts(&trace.markers.name), ["layer", "decode", "decode"]);
     assert_eq!(marker_ids(&trace, &trace.markers.parent), [2, 0, 0], "3 is another thread's");
@@ -82,7 +82,7 @@ fn only_the_gpu_and_the_times_are_required() {
     let schema = "CREATE TABLE ROCPD_OP (extra, END, START, GPUID); DROP TABLE rocpd_metadata;";
     let trace = trace_of(schema, "INSERT INTO rocpd_op VALUES ('x', '9100000000000001', 5.0, 0)");
     assert_eq!(
-        (trace.ops.id[0], trace.ops.start[0], trace.ops.end[0]),
+        (trace.ops.id.get(0), trace.ops.start[0], trace.ops.end[0]),
         (1, 5, 9_100_000_000_000_001)
     );
     assert_eq!(findings(&trace), []);
@@ -213,7 +213,7 @@ fn ids_need_not_be_keys() {
         "INSERT INTO rocpd_string VALUES (7, 'c'), (1, 'a'), (2, 'b'), (2, 'b');
          INSERT INTO rocpd_op VALUES (9, 0, 1, 2, 2), (3, 0, 3, 4, 7), (4, 0, 5, 6, 1)",
     );
-    assert_eq!(trace.ops.id, [9, 3, 4]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [9, 3, 4]);
     assert_eq!(texts(&trace.ops.name), ["b", "c", "a"]);
     assert_eq!(findings(&trace), [("duplicate_id", 1)]);
 }

@@ -36,3 +36,16 @@ pub fn depths(parents: &mut [Link]) -> Vec<u32> {
     }
     depths
 }
+
+/// The rows of `depths`, the least deep first. Equal ones keep their order.
+pub fn by_depth(depths: &[u32]) -> Vec<u32> {
+    let mut next = vec![0; depths.iter().max().map_or(0, |&deepest| deepest as usize + 1)];
+    depths.iter().for_each(|&depth| next[depth as usize] += 1);
+    next.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+    let mut rows = vec![0; depths.len()];
+    for (row, &depth) in (0..).zip(depths) {
+        rows[next[depth as usize]] = row;
+        next[depth as usize] += 1;
+    }
+    rows
+}

@@ -114,7 +114,7 @@ fn is_backlog(trace: &Trace, first: usize, gap: Gap) -> bool {
         && gap.length() >= BACKLOG_NS
         && gap.length() / 10 > gap.start - ops.start[first]
         && ops.call[gap.next].row().is_some_and(is_queued)
-        && !ops.queue[first..gap.next].contains(&ops.queue[gap.next])
+        && (first..gap.next).all(|op| ops.queue.get(op) != ops.queue.get(gap.next))
         && !may_wait_for_another_gpu(trace, gap)
 }
 

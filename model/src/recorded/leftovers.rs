@@ -54,9 +54,9 @@ fn of_stretch(ops: &Ops, rows: Range<usize>) -> Vec<usize> {
     let Some(first_launched) = rows.clone().find(|&op| has_launch(op)) else { return Vec::new() };
     let mut of_queue = HashMap::default();
     for op in rows.clone().filter(|&op| has_launch(op)) {
-        of_queue.entry(ops.queue[op]).or_insert(op);
+        of_queue.entry(ops.queue.get(op)).or_insert(op);
     }
-    let is_early = |&op: &usize| op < *of_queue.get(&ops.queue[op]).unwrap_or(&first_launched);
+    let is_early = |&op: &usize| op < *of_queue.get(&ops.queue.get(op)).unwrap_or(&first_launched);
     let (early, later): (Vec<_>, Vec<_>) = rows.filter(|&op| !has_launch(op)).partition(is_early);
     // Where ops lack launches all along, the tracer does not record some kind of launch.
     if later.len() * 4 < early.len() { early } else { Vec::new() }

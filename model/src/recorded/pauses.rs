@@ -98,7 +98,7 @@ impl<'a> Sources<'a> {
         let (trace, mut extents) = (self.trace, Extents::new());
         for op in gpu.ops.clone() {
             let distance =
-                |&&source: &&usize| trace.ops.id[op].abs_diff(trace.sources[source].id_offset);
+                |&&source: &&usize| trace.ops.id.get(op).abs_diff(trace.sources[source].id_offset);
             let source = gpu.sources.iter().min_by_key(distance).copied().unwrap_or(0);
             widen(&mut extents, (source, trace.pid_of(op)), trace.ops.start[op]..trace.ops.end[op]);
         }

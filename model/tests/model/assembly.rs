@@ -38,7 +38,7 @@ fn ops_come_out_by_gpu_and_start_with_their_own_names() {
         let ops = &trace.ops;
         let row = |op| {
             let name = ops.name.get(op).unwrap().to_owned();
-            (trace.gpus[trace.gpu_of(op)].number, ops.start[op], ops.id[op], name)
+            (trace.gpus[trace.gpu_of(op)].number, ops.start[op], ops.id.get(op), name)
         };
         assert_eq!(ops.rows().map(row).collect::<Vec<_>>(), expected, "seed {seed}");
         assert!(ops.name.values().len() <= 5, "equal strings share a key");
@@ -56,7 +56,7 @@ fn files_share_a_gpu_only_when_they_identify_it_alike() {
     let gpus: Vec<_> =
         trace.gpus.iter().map(|gpu| (gpu.number, gpu.source_id, gpu.sources.clone())).collect();
     assert_eq!(gpus, [(0, 0, vec![0, 2]), (1, 0, vec![1]), (2, 0, vec![3])]);
-    assert_eq!(trace.ops.id[..], [7, 207, 107, 307]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [7, 207, 107, 307]);
     assert_eq!(trace.health.entries()[0].code, "gpu_id_conflict");
 }
 
@@ -81,7 +81,7 @@ fn a_circle_of_parents_is_cut() {
 fn impossible_times_never_overflow() {
     let ops = vec![op(1, 0, 5, 4), op(2, 0, i64::MIN, i64::MAX), op(3, 0, 1, 1)];
     let trace = Trace::assemble(vec![part(ops)]).unwrap();
-    assert_eq!(trace.ops.id[..], [3]);
+    assert_eq!(Vec::from_iter(trace.ops.id.iter()), [3]);
     let codes: Vec<_> = trace.health.entries().iter().map(|finding| finding.code).collect();
     assert_eq!(codes, ["op_ends_before_start", "op_time_out_of_range"]);
 
@@ -99,5 +99,8 @@ fn a_start_of_zero_is_missing_only_among_real_times() {
         op(4, 2, 0, 5),
         op(5, 2, 7, 9),
     ];
-    assert_eq!(Trace::assemble(vec![part(ops)]).unwrap().ops.id[..], [2, 3, 4, 5]);
+    assert_eq!(
+        Vec::from_iter(Trace::assemble(vec![part(ops)]).unwrap().ops.id.iter()),
+        [2, 3, 4, 5]
+    );
 }

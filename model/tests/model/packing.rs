@@ -56,8 +56,8 @@ fn ops_are_sorted_however_far_they_are_out_of_order() {
         let ops = &trace.ops;
         let row = |op: usize| {
             let (kind, name) = (ops.kind[op], ops.name.get(op).unwrap());
-            let (start, id, end) = (ops.start[op], ops.id[op], ops.end[op]);
-            (trace.gpu_of(op), start, id, end, ops.queue[op], kind.as_str(), name)
+            let (start, id, end) = (ops.start[op], ops.id.get(op), ops.end[op]);
+            (trace.gpu_of(op), start, id, end, ops.queue.get(op), kind.as_str(), name)
         };
         assert!(ops.rows().map(row).eq(expected), "seed {seed}");
     }

@@ -4,55 +4,20 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
-use arrow::array::{AsArray, RecordBatch, StringViewArray};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::array::RecordBatch;
 use arrow::ipc::writer::StreamWriter;
 use rayon::prelude::*;
 use rtl_query::Cancel;
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde_json::{Value, json};
 
-/// Streams start on a page, and are written in such pieces.
-const PIECE_BYTES: usize = 16 << 10;
+use super::text::Text;
 
-/// How text columns are laid out.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Text {
-    /// As all of pyarrow takes them.
-    Plain,
-    /// As views, so that a name is there once and not for each of millions of rows.
-    Shared,
-}
-
-impl Text {
-    fn applied_to(self, batch: &RecordBatch) -> Result<RecordBatch> {
-        if batch.num_columns() == 0 {
-            return Ok(batch.clone());
-        }
-        let mut columns = Vec::new();
-        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let column = match column.as_string_view_opt() {
-                Some(_) if self == Self::Plain => cast(column, &DataType::Utf8)?,
-                Some(views) if is_sparse(views) => Arc::new(views.gc()),
-                _ => Arc::clone(column),
-            };
-            columns.push((field.name(), column, true));
-        }
-        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
-    }
-}
-
-/// A batch's views may point into the strings of the whole run, all of which would be written.
-fn is_sparse(views: &StringViewArray) -> bool {
-    const FEW_BYTES: usize = 64 << 10;
-    let held: usize = views.data_buffers().iter().map(|buffer| buffer.len()).sum();
-    held > FEW_BYTES && held > views.total_buffer_bytes_used()
-}
+/// Streams start on a page.
+const PAGE_BYTES: usize = 4 << 10;
 
 pub(super) struct SharedFile {
     file: File,
@@ -69,7 +34,7 @@ impl SharedFile {
     }
 
     /// Writes `count` batches side by side, at least one, each as an Arrow stream of its own.
-    /// Returns the offset and length of each.
+    /// Returns the offset, length and rows of each, and which columns it leaves out.
     pub(super) fn add(
         &self,
         count: usize,
@@ -77,34 +42,47 @@ impl SharedFile {
         batch: impl Fn(usize) -> Result<RecordBatch> + Sync,
         cancel: &Cancel,
     ) -> Result<Value> {
-        let write = |buffer: &mut Vec<u8>, number| {
+        let batch = |number| {
             ensure!(!cancel.load(Ordering::Relaxed), "the query was cancelled");
-            self.write(&text.applied_to(&batch(number)?)?, buffer)
+            text.applied_to(&batch(number)?)
         };
         // The first computes whatever its columns need, which a rayon task must not ask for.
-        let mut places = vec![write(&mut Vec::new(), 0)?];
+        let first = batch(0)?;
+        let mut places = vec![self.write(&first, &[], &mut Vec::new())?];
+        let write = |buffer: &mut Vec<u8>, number| {
+            let batch = batch(number)?;
+            self.write(&batch, &repeated(&batch, &first), buffer)
+        };
         places.extend(
             (1..count).into_par_iter().map_init(Vec::new, write).collect::<Result<Vec<_>>>()?,
         );
-        self.file.set_len(self.length.load(Ordering::Relaxed))?;
         Ok(places.into())
     }
 
-    fn write(&self, batch: &RecordBatch, buffer: &mut Vec<u8>) -> Result<Value> {
+    fn write(
+        &self,
+        batch: &RecordBatch,
+        left_out: &[usize],
+        buffer: &mut Vec<u8>,
+    ) -> Result<Value> {
+        let kept = (0..batch.num_columns()).filter(|column| !left_out.contains(column));
+        let batch = batch.project(&Vec::from_iter(kept))?;
         buffer.clear();
         let mut writer = StreamWriter::try_new(&mut *buffer, batch.schema_ref())?;
         if batch.num_columns() > 0 {
-            writer.write(batch)?;
+            writer.write(&batch)?;
         }
         writer.finish()?;
-        let room = buffer.len().next_multiple_of(PIECE_BYTES) as u64;
+        let room = buffer.len().next_multiple_of(PAGE_BYTES) as u64;
         let offset = self.length.fetch_add(room, Ordering::Relaxed);
-        for (piece, at) in buffer.chunks(PIECE_BYTES).zip((offset..).step_by(PIECE_BYTES)) {
-            // A column of NULLs stays a hole, which costs neither time nor memory.
-            if piece != &[0; PIECE_BYTES][..piece.len()] {
-                self.file.write_all_at(piece, at)?;
-            }
-        }
-        Ok(json!([offset, buffer.len()]))
+        self.file.write_all_at(buffer, offset)?;
+        Ok(json!([offset, buffer.len(), batch.num_rows(), left_out]))
     }
+}
+
+/// The columns that are as in `first`, as those are that hold one value or none. They share its pages.
+fn repeated(batch: &RecordBatch, first: &RecordBatch) -> Vec<usize> {
+    let rows = batch.num_rows();
+    let is_same = |&column: &usize| *first.column(column).slice(0, rows) == **batch.column(column);
+    (0..batch.num_columns()).filter(|_| rows <= first.num_rows()).filter(is_same).collect()
 }

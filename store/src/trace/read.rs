@@ -8,8 +8,8 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
 use indexmap::IndexSet;
 use rtl_model::{
-    Calls, Counters, Launch, LaunchList, Link, LoadLaunches, Markers, Part, Progress, Samples,
-    TextColumn, Trace, UNKNOWN,
+    Calls, Counters, Launch, LaunchList, Link, LoadLaunches, Markers, Narrow, Ops, Part, Progress,
+    Samples, TextColumn, Trace, UNKNOWN,
 };
 
 use super::about::About;
@@ -50,15 +50,17 @@ impl Store {
             return Err(Error::damaged(path, "its GPUs do not account for the ops"));
         }
 
-        trace.ops.id = ops.numbers("id")?;
-        trace.ops.start = ops.numbers("start_ns")?;
-        trace.ops.end = ops.numbers("end_ns")?;
-        trace.ops.queue = ops.numbers("queue")?;
-        trace.ops.kind =
-            ops.integers("kind", |kind| KINDS.get(usize::try_from(kind?).ok()?).copied())?;
-        trace.ops.name = text(&ops, "name")?;
-        trace.ops.call = ops.links("call", calls.rows)?;
-        trace.ops.marker = ops.links("marker", markers.rows)?;
+        let narrow = |name| ops.numbers(name).map(|values| Narrow::of(&values, |&it| it));
+        trace.ops = Arc::new(Ops {
+            id: narrow("id")?,
+            queue: narrow("queue")?,
+            start: ops.numbers("start_ns")?,
+            end: ops.numbers("end_ns")?,
+            kind: ops.integers("kind", |kind| KINDS.get(usize::try_from(kind?).ok()?).copied())?,
+            name: text(&ops, "name")?,
+            call: ops.links("call", calls.rows)?,
+            marker: ops.links("marker", markers.rows)?,
+        });
 
         let (threads, samples, counters) = (trace.threads.len(), samples?, counters?);
         trace.calls = Arc::new(Calls {
@@ -121,7 +123,7 @@ fn launches(store: &Store, run: &Run) -> Result<LaunchList, Error> {
             of_op.push((at(7).unwrap_or(UNKNOWN), Link::to(launches.insert_full(launch).0)));
         }
     }
-    Ok(LaunchList { launches: Vec::from_iter(launches), of_op })
+    Ok(LaunchList { launches: Vec::from_iter(launches), of_op: vec![of_op] })
 }
 
 /// A file that is decoded a column at a time, so that little is held twice.

@@ -102,7 +102,7 @@ fn lanes<'a>(&Shown { analysis, step, .. }: &Shown<'a>) -> Vec<(String, Vec<Bloc
         let name = &names[ops.name_key(op)];
         let block = Block { start, end: start + ns, ops: 1, total_ns: ns, longest_ns: ns, name };
         if analysis.step_of(op).is_some_and(|row| steps[row].id == step.id) {
-            queues.entry(ops.queue[op]).or_default().push(block);
+            queues.entry(ops.queue.get(op)).or_default().push(block);
         } else if start < length && block.end < LONGEST_STEP_NS {
             others.push(block);
         }

@@ -4,11 +4,11 @@
 use std::iter::successors;
 
 use foldhash::HashMap;
-use rtl_model::Link;
+use rtl_model::{Link, Trace};
 
-use super::{Builder, MARKER, Visit};
+use super::{Builder, MARKER};
 use crate::Pass;
-use crate::attribution::{EVALUATES_NODE, Frame, follow};
+use crate::attribution::{EVALUATES_NODE, Frame, Frames, follow};
 
 const PASS: &str = "pass";
 
@@ -16,8 +16,9 @@ const PASS: &str = "pass";
 /// thread counts for itself what it recomputes.
 type Number = (usize, Option<i64>, u32, bool);
 
-struct Joiner<'b, 'a> {
-    builder: &'b mut Builder<'a>,
+struct Joiner<'a> {
+    builder: &'a mut Builder,
+    trace: &'a Trace,
     /// The places of the names `backward` and `recompute`.
     backward: usize,
     recompute: usize,
@@ -33,8 +34,14 @@ struct Joiner<'b, 'a> {
 }
 
 /// `places` are those of the frames that `is_backward` marks, parents first.
-pub(super) fn add(builder: &mut Builder, places: &[usize], is_backward: &[bool]) {
-    let (frames, mut joiner) = (builder.frames, Joiner::new(builder, is_backward));
+pub(super) fn add(
+    builder: &mut Builder,
+    trace: &Trace,
+    frames: &Frames,
+    places: &[usize],
+    is_backward: &[bool],
+) {
+    let mut joiner = Joiner::new(builder, trace, &frames.list, is_backward);
     let caller = |frame: &Frame| frame.parent.row().filter(|&parent| is_backward[parent]);
     // A reentrant checkpoint runs the engine again, on what it has recomputed. So that comes last.
     let reenters = |frame: &Frame| frames.labels[frame.label].name.starts_with(EVALUATES_NODE);
@@ -48,7 +55,7 @@ pub(super) fn add(builder: &mut Builder, places: &[usize], is_backward: &[bool])
     let mut pass_of_frame = vec![Link::NONE; frames.list.len()];
     for place in first.into_iter().chain(last) {
         let frame = &frames.list[place];
-        let around = follow(frame.parent, &joiner.builder.of_frame);
+        let around = follow(frame.parent, &joiner.builder.tree.of_frame);
         let pass = caller(frame).map_or_else(|| joiner.pass(frame, around), |it| pass_of_frame[it]);
         pass_of_frame[place] = pass;
         let outer = match caller(frame).map(|caller| frames.list[caller].pass) {
@@ -60,15 +67,20 @@ pub(super) fn add(builder: &mut Builder, places: &[usize], is_backward: &[bool])
             }
             Some(_) => around,
         };
-        joiner.builder.add(place, outer);
+        joiner.builder.add(place, frame, outer);
     }
 }
 
-impl<'b, 'a> Joiner<'b, 'a> {
-    fn new(builder: &'b mut Builder<'a>, is_backward: &[bool]) -> Self {
+impl<'a> Joiner<'a> {
+    fn new(
+        builder: &'a mut Builder,
+        trace: &'a Trace,
+        list: &[Frame],
+        is_backward: &[bool],
+    ) -> Self {
         let [backward, recompute] =
             [Pass::Backward, Pass::Recompute].map(|pass| builder.name(PASS, pass.as_str().into()));
-        let passes = builder.visits.names.iter().map(|(kind, name)| {
+        let passes = builder.names.iter().map(|(kind, name)| {
             let name = if *kind == MARKER { name.to_lowercase() } else { String::new() };
             let (forward, backward) = (name.contains("forward"), name.contains("backward"));
             (forward && !backward, backward && !forward)
@@ -77,6 +89,7 @@ impl<'b, 'a> Joiner<'b, 'a> {
         let (forward, copies, latest) = Default::default();
         let mut this = Self {
             builder,
+            trace,
             backward,
             recompute,
             says_forward,
@@ -87,7 +100,6 @@ impl<'b, 'a> Joiner<'b, 'a> {
         };
 
         // Of the operators with one number, the last made the backward one.
-        let list = &this.builder.frames.list;
         for (place, frame) in list.iter().enumerate().filter(|it| it.1.pass != Some(Pass::Backward))
         {
             if let Some(number) = this.number(frame, is_backward[place]) {
@@ -102,13 +114,13 @@ impl<'b, 'a> Joiner<'b, 'a> {
 
     /// Every replay of a graph has the same numbers, so those say nothing.
     fn number(&self, frame: &Frame, is_recomputed: bool) -> Option<Number> {
-        let thread = self.builder.trace.threads[frame.thread as usize];
+        let thread = self.trace.threads[frame.thread as usize];
         frame.time.and(Some((thread.source, thread.pid, frame.sequence?, is_recomputed)))
     }
 
     /// The visit of the backward pass that `frame` is in: `around`, if the user has marked it so.
     fn pass(&mut self, frame: &Frame, around: Link) -> Link {
-        if around.row().is_some_and(|it| self.says_backward[self.builder.visits.list[it].name]) {
+        if around.row().is_some_and(|it| self.says_backward[self.builder.tree.list[it].name()]) {
             return around;
         }
         // Numbers fall during a pass, so one that rises begins the next.
@@ -130,11 +142,11 @@ impl<'b, 'a> Joiner<'b, 'a> {
     ) -> Link {
         let origin = self.number(frame, is_recomputed).and_then(|it| *self.forward.get(&it)?);
         let (origin, visits) =
-            (follow(origin.into(), &self.builder.of_frame), &self.builder.visits);
+            (follow(origin.into(), &self.builder.tree.of_frame), &self.builder.tree);
         let shared = visits.common(origin, around).row();
         let path = successors(origin.row(), |&inner| visits.list[inner].parent.row())
             .take_while(|&visit| Some(visit) != shared)
-            .map(|visit| (visit, visits.list[visit].name))
+            .map(|visit| (visit, visits.list[visit].name()))
             .filter(|&(_, name)| name != self.recompute && !self.says_forward[name]);
         let path: Vec<_> = path.collect();
         let enter = |outer, (visit, name)| self.enter(outer, name, Link::to(visit), frame);
@@ -147,8 +159,8 @@ impl<'b, 'a> Joiner<'b, 'a> {
         let new = || self.builder.push(parent, name, start, None);
         let visit = *self.copies.entry((parent, name, key)).or_insert_with(new);
         if let Some((row, (_, end))) = visit.row().filter(|_| visit != parent).zip(frame.time) {
-            let host_ns = self.builder.visits.list[row].host_ns.get_or_insert(0);
-            *host_ns = host_ns.saturating_add(end - start);
+            let entered = &mut self.builder.tree.list[row];
+            entered.host_ns = entered.host_ns().unwrap_or(0).saturating_add(end - start);
         }
         visit
     }
@@ -157,8 +169,9 @@ impl<'b, 'a> Joiner<'b, 'a> {
     fn take_time(&mut self, frame: &Frame, mut visit: Link, pass: Link) {
         let ns = frame.time.map_or(0, |(start, end)| end - start);
         while let Some(row) = visit.row().filter(|&row| Some(row) > pass.row()) {
-            let Visit { host_ns, parent, .. } = &mut self.builder.visits.list[row];
-            (*host_ns, visit) = (host_ns.map(|all| (all - ns).max(0)), *parent);
+            let inner = &mut self.builder.tree.list[row];
+            inner.host_ns = inner.host_ns().map_or(inner.host_ns, |all| (all - ns).max(0));
+            visit = inner.parent;
         }
     }
 }

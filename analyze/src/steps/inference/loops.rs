@@ -34,6 +34,7 @@ pub(super) fn split(track: &Track<'_>, share: &mut [Link], segments: &mut Vec<Se
     };
     // Markers that follow each other are most likely steps. Only named kernels can overrule them.
     let passes = match spans.windows(2).any(is_adjacent) {
+        true if !seams::may_have_named_anchors(track) => Vec::new(),
         true => Repetition::of(track).map_or_else(Vec::new, |repetition| {
             seams::cut(track, &repetition, &seams::named_anchors(track, &repetition))
         }),
@@ -53,9 +54,11 @@ pub(super) fn split(track: &Track<'_>, share: &mut [Link], segments: &mut Vec<Se
 /// The place of each segment that may be a loop, and its ops from the first to the last.
 fn spans_of_loops(share: &[Link], segments: &[Segment]) -> Vec<(usize, Range<usize>)> {
     let mut spans = vec![0..0; segments.len()];
-    for (op, segment) in share.iter().enumerate() {
-        if let Some(span) = segment.row().map(|segment| &mut spans[segment]) {
-            *span = if span.end == 0 { op } else { span.start }..op + 1;
+    let mut end = 0;
+    for run in share.chunk_by(|a, b| a == b) {
+        end += run.len();
+        if let Some(span) = run[0].row().map(|segment| &mut spans[segment]) {
+            *span = if span.end == 0 { end - run.len() } else { span.start }..end;
         }
     }
     spans.into_iter().enumerate().filter(|&(at, _)| may_be_loop(&segments[at])).collect()

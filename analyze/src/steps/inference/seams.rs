@@ -19,6 +19,11 @@ pub(super) struct Anchor {
     pub(super) closes: bool,
 }
 
+pub(super) fn may_have_named_anchors(track: &Track<'_>) -> bool {
+    track
+        .any_name_has(KernelTraits::SAMPLING | KernelTraits::EMBEDDING | KernelTraits::TOKEN_CHOICE)
+}
+
 /// The embeddings and the sampling, in order.
 pub(super) fn named_anchors(track: &Track<'_>, repetition: &Repetition) -> Vec<Anchor> {
     let anchor = |op| Anchor { op, closes: track.has(op, KernelTraits::SAMPLING) };

@@ -58,6 +58,11 @@ impl<'trace> Track<'trace> {
         self.traits(op).has(traits)
     }
 
+    /// Of the whole trace's names.
+    pub(super) fn any_name_has(&self, traits: KernelTraits) -> bool {
+        self.traits.iter().any(|of_name| of_name.has(traits))
+    }
+
     #[inline]
     pub(super) fn duration(&self, op: usize) -> i64 {
         self.end[op] - self.start[op]

@@ -24,7 +24,7 @@ pub(in crate::read) fn drop_repeats(trace: Trace, files_overlap: bool) -> Trace 
     }
     let mut ops = vec![true; trace.ops.id.len()];
     repeats.iter().for_each(|&op| ops[op] = false);
-    let Trace { ops: Ops { call, marker, .. }, calls, markers, .. } = &trace;
+    let (Ops { call, marker, .. }, Trace { calls, markers, .. }) = (&*trace.ops, &trace);
     let host_rows = |links: &[Link], threads: &[u32], spans: [&[i64]; 2], names: &TextColumn| {
         let key = |row: usize| {
             let tid = trace.threads[threads[row] as usize].tid;

@@ -168,7 +168,7 @@ impl Recording {
         let ops = vec![ops.collect()];
         let of_op = self.ops.iter().zip(ids).map(|(op, id)| (id, Link::to(op.shape as usize)));
         let launches = self.shapes.iter().map(|shape| shape.launch).collect();
-        let launches = LaunchList { launches, of_op: of_op.collect() };
+        let launches = LaunchList { launches, of_op: vec![of_op.collect()] };
         Part {
             source,
             text: self.text,

@@ -1,8 +1,11 @@
 //! Launch shapes and byte counts, read when they are first asked for.
 
+use std::mem::take;
+
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use itertools::Itertools;
+use rayon::prelude::*;
 use rtl_model::{Launch, LaunchList, Link, Silent};
 
 use super::exported::LAUNCH_TABLE;
@@ -45,6 +48,8 @@ impl Conventions {
 struct Collected {
     launches: IndexSet<Launch, foldhash::fast::RandomState>,
     of_op: Vec<(i64, Link)>,
+    /// What comes before `of_op`.
+    chunks: Vec<Vec<(i64, Link)>>,
 }
 
 impl Collected {
@@ -67,12 +72,15 @@ impl Collected {
         let start =
             |rows| (Self { of_op: Vec::with_capacity(rows), ..Self::default() }, <_>::default());
         let stretches = file.scan(table, start, visit)?;
-        self.of_op.reserve_exact(stretches.iter().map(|(it, _)| it.of_op.len()).sum());
-        for (Self { launches, of_op }, _) in stretches {
-            let entries: Vec<_> = launches.into_iter().map(|launch| self.entry(launch)).collect();
-            let moved = |(id, entry): (i64, Link)| Some((id, entries[entry.row()?]));
-            self.of_op.extend(of_op.into_iter().filter_map(moved));
+        self.chunks.push(take(&mut self.of_op));
+        let mut renumbered = Vec::new();
+        for (Self { launches, of_op, .. }, _) in stretches {
+            renumbered.push((of_op, Vec::from_iter(launches.into_iter().map(|it| self.entry(it)))));
         }
+        self.chunks.par_extend(renumbered.into_par_iter().map(|(mut of_op, entries)| {
+            of_op.retain_mut(|(_, entry)| entry.row().map(|row| *entry = entries[row]).is_some());
+            of_op
+        }));
         Ok(())
     }
 }
@@ -89,7 +97,8 @@ pub(super) fn read(database: &Database, conventions: &Conventions) -> Result<Lau
     if let Some(table) = database.table(LAUNCH_TABLE) {
         from_own_table(file, table, &mut all)?;
     }
-    Ok(LaunchList { launches: Vec::from_iter(all.launches), of_op: all.of_op })
+    all.chunks.push(all.of_op);
+    Ok(LaunchList { launches: Vec::from_iter(all.launches), of_op: all.chunks })
 }
 
 fn from_own_table(file: File, table: &Table, all: &mut Collected) -> Result<(), Error> {
@@ -155,7 +164,7 @@ fn through_calls(
     all: &mut Collected,
 ) -> Result<(), Error> {
     kernel_calls(file, conventions, all)?;
-    let kernels = std::mem::take(&mut all.of_op);
+    let kernels = take(&mut all.chunks).concat();
     let mut index = RowIndex::default();
     kernels.iter().for_each(|&(call, _)| index.push(call));
     let index = RowIndex::join([index]);

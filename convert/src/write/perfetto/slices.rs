@@ -140,7 +140,7 @@ impl<'a> Timeline<'a> {
             ("workgroup", workgroup.map(Value::Shape)),
             ("bytes", integer(bytes)),
             ("gpu", integer(trace.gpus[trace.gpu_of(op)].number)),
-            ("queue", integer(known(trace.ops.queue[op]))),
+            ("queue", integer(known(trace.ops.queue.get(op)))),
             ("step", integer(step.map(|step| annotations.steps[step].number))),
             ("marker", text(marker.and_then(|marker| trace.markers.name.get(marker)))),
             ("marker_start_ns", integer(marker_start)),

@@ -138,7 +138,7 @@ impl<'a> Records<'a> {
         let OpRecord::Dispatch { kernel_id } = self.catalog.ops[op] else { return };
         let launch = self.launches.get(op).copied().unwrap_or_default();
         let [workgroup, grid] = [launch.workgroup, launch.grid].map(Option::unwrap_or_default);
-        let queue = known(self.trace.ops.queue[op]).unwrap_or(0);
+        let queue = known(self.trace.ops.queue.get(op)).unwrap_or(0);
         self.head(text, self.op_head(op, KERNEL_DISPATCH, DISPATCH_COMPLETE));
         put(
             text,
@@ -176,7 +176,7 @@ impl<'a> Records<'a> {
                     "},\"bytes\":",
                     self.launches.get(op).and_then(|launch| launch.bytes).unwrap_or(0),
                 ),
-                (",\"stream_id\":{\"handle\":", known(self.trace.ops.queue[op]).unwrap_or(0)),
+                (",\"stream_id\":{\"handle\":", known(self.trace.ops.queue.get(op)).unwrap_or(0)),
             ],
         );
         text.extend(b"}}");

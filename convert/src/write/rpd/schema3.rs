@@ -111,7 +111,7 @@ impl Writer<'_> {
                 let [description, op_type] = *named.entry((key, kind)).or_insert_with(|| {
                     description_and_type(ops.name.value(key), kind).map(|it| self.strings.id(it))
                 });
-                let (queue, start, end) = (known(ops.queue[op]), ops.start[op], ops.end[op]);
+                let (queue, start, end) = (known(ops.queue.get(op)), ops.start[op], ops.end[op]);
                 rows.row(params![id(op), gpu.number, queue, start, end, description, op_type])?;
             }
         }
@@ -216,7 +216,7 @@ impl Writer<'_> {
         rows.flush()?;
 
         let mut rows = Inserter::new(self.out, "rocpd_counter", &["op_id", "name_id", "value"])?;
-        let op_rows = IdIndex::new(ops.id.iter().copied().filter(|_| !counters.op_id.is_empty()));
+        let op_rows = IdIndex::new(ops.id.iter().filter(|_| !counters.op_id.is_empty()));
         let name = ids_of(&counters.name, &mut self.strings);
         for (counter, &op) in counters.op_id.iter().enumerate() {
             if let Some(op) = op_rows.find(op).row() {

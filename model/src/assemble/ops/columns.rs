@@ -1,13 +1,15 @@
 //! Unpacks ops into the trace's columns, and sorts those.
 
+use std::mem::take;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use crate::assemble::host::Host;
-use crate::packed::{Block, Narrow, Run};
+use crate::narrow::{Offset, by_width};
+use crate::packed::{Block, Run};
 use crate::text::Dictionary;
-use crate::{Gpu, Link, OpKind, Ops};
+use crate::{Gpu, Link, Narrow, OpKind, Ops};
 
 const ROWS_PER_TASK: usize = 1 << 15;
 
@@ -36,17 +38,17 @@ impl Piece<'_> {
 
     /// Memory that is never written to costs nothing, and many files have no links.
     fn unpack_links(self, column: &Narrow, slots: &mut [Link], rows_before: usize) {
-        if !column.is_zero() {
+        if column.bounds() != (0..=0) {
             self.unpack(column, slots, |link| Link::numbered(link).shifted(rows_before));
         }
     }
 }
 
 pub(super) struct Columns {
-    id: Vec<i64>,
+    id: Narrow,
     start: Vec<i64>,
     end: Vec<i64>,
-    queue: Vec<i64>,
+    queue: Narrow,
     kind: Vec<OpKind>,
     name: Vec<Link>,
     call: Vec<Link>,
@@ -57,9 +59,7 @@ impl Columns {
     pub(super) fn of(pieces: &[Piece]) -> Self {
         let rows = pieces.iter().map(|piece| piece.run.count).sum();
         Self {
-            id: filled(vec![0; rows], pieces, |piece, slots| {
-                piece.unpack(&piece.block.id, slots, |id| id + piece.file.id_offset);
-            }),
+            id: narrow(rows, pieces, |piece| (&piece.block.id, piece.file.id_offset)),
             start: filled(vec![0; rows], pieces, |piece, slots| {
                 piece.unpack(&piece.block.start, slots, |start| start);
             }),
@@ -67,9 +67,7 @@ impl Columns {
                 piece.unpack(&piece.block.start, slots, |start| start);
                 piece.block.duration.gather(&piece.run.rows, slots, |end, length| *end += length);
             }),
-            queue: filled(vec![0; rows], pieces, |piece, slots| {
-                piece.unpack(&piece.block.queue, slots, |queue| queue);
-            }),
+            queue: narrow(rows, pieces, |piece| (&piece.block.queue, 0)),
             kind: filled(vec![OpKind::default(); rows], pieces, |piece, slots| {
                 piece.unpack(&piece.block.kind, slots, |kind| OpKind::ALL[kind as usize]);
             }),
@@ -114,8 +112,10 @@ impl Columns {
             .par_iter_mut()
             .for_each(|rows| rows.par_sort_by_key(|&row| self.start[row as usize]));
         let moves = (&places[..], &sources[..]);
-        let mut wide = [&mut self.id, &mut self.start, &mut self.end, &mut self.queue];
-        wide.par_iter_mut().for_each(|column| permute(column, moves));
+        [&mut self.start, &mut self.end].par_iter_mut().for_each(|column| permute(column, moves));
+        [&mut self.id, &mut self.queue].par_iter_mut().for_each(|column| {
+            by_width!(&mut column.offsets, list => permute(list, moves), None => ());
+        });
         let mut links = [&mut self.name, &mut self.call, &mut self.marker];
         links.par_iter_mut().for_each(|column| permute(column, moves));
         permute(&mut self.kind, moves);
@@ -123,16 +123,31 @@ impl Columns {
 
     pub(super) fn into_ops(self, names: Dictionary) -> Ops {
         Ops {
-            id: self.id.into(),
+            id: self.id,
             start: self.start.into(),
             end: self.end.into(),
-            queue: self.queue.into(),
+            queue: self.queue,
             kind: self.kind,
             name: names.into_column(self.name),
             call: self.call,
             marker: self.marker,
         }
     }
+}
+
+/// `column` gives a piece's values, and what is added to them.
+fn narrow(rows: usize, pieces: &[Piece], column: fn(Piece<'_>) -> (&Narrow, i64)) -> Narrow {
+    let ends = pieces.iter().flat_map(|&piece| {
+        let (values, shift) = column(piece);
+        <[i64; 2]>::from(values.bounds().into_inner()).map(|end| end.saturating_add(shift))
+    });
+    let least = ends.clone().min().unwrap_or(0);
+    let mut all = Narrow::blank(least..=ends.max().unwrap_or(0), rows);
+    by_width!(&mut all.offsets, list => *list = filled(take(list), pieces, |piece, slots| {
+        let (values, shift) = column(piece);
+        piece.unpack(values, slots, |it| Offset::narrowed((it + shift).wrapping_sub(least)));
+    }), None => ());
+    all
 }
 
 fn filled<T: Send>(

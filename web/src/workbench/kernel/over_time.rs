@@ -44,7 +44,7 @@ impl Kernel<'_> {
             x: Axis::new("Time", Unit::Duration),
             y: Axis { log, ..Axis::new("Duration", Unit::Duration) },
             xs: groups.iter().map(|group| offset(group.slowest)).collect(),
-            links: groups.iter().map(|group| links::op(ops.id[group.slowest])).collect(),
+            links: groups.iter().map(|group| links::op(ops.id.get(group.slowest))).collect(),
             series,
             ..Chart::default()
         };

@@ -45,7 +45,7 @@ impl Kernel<'_> {
             .column("Mean", |(_, it)| Cell::duration(it.mean_ns))
             .column("p99", |(_, it)| Cell::duration(it.p99_ns))
             .column("Longest", |(_, it)| {
-                Cell::duration(it.max_ns).linked(links::op(ids[it.slowest]))
+                Cell::duration(it.max_ns).linked(links::op(ids.get(it.slowest)))
             })
     }
 
@@ -120,7 +120,7 @@ impl Kernel<'_> {
             .table("slow call", &rows)
             .column("GPU", |&op| Cell::gpu(trace.gpus[trace.gpu_of(op)].number))
             .column("Duration", |&op| {
-                Cell::duration(self.analysis.whole_duration(op)).linked(links::op(ops.id[op]))
+                Cell::duration(self.analysis.whole_duration(op)).linked(links::op(ops.id.get(op)))
             })
             .sorted()
             .column("Of the median", |&op| {

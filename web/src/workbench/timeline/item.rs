@@ -83,7 +83,7 @@ impl Timeline {
         let (start, end) = (columns.start[item.row], columns.end[item.row]);
         json!({
             "kind": item.kind,
-            "id": Exact(columns.id[item.row]),
+            "id": Exact(columns.id.get(item.row)),
             "name": label(&self.title(item)),
             "track": self.locate(item).map(|(number, ..)| number),
             "start_ns": Exact(start),
@@ -127,7 +127,7 @@ impl Timeline {
             "category": info.category,
             "colour": self.palette.category(&info.category),
             "gpu": Exact(trace.gpus[trace.gpu_of(op)].number),
-            "queue": known(ops.queue[op]).map(Exact),
+            "queue": known(ops.queue.get(op)).map(Exact),
             "phase": analysis.phase_of(op),
             "grid": launch.grid.map(|sizes| sizes.map(Exact)),
             "workgroup": launch.workgroup.map(|sizes| sizes.map(Exact)),

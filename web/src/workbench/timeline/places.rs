@@ -110,7 +110,7 @@ impl Timeline {
         let op = rows.min_by_key(|&op| Reverse(self.analysis.whole_duration(op)))?;
         Some(LinkTarget {
             note: format!("The longest {noun} is selected."),
-            op: Some(Exact(ops.id[op])),
+            op: Some(Exact(ops.id.get(op))),
             q: Some(format!("={}", names[ops.name_key(op)].short)),
             ..LinkTarget::default()
         })

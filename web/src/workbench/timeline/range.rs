@@ -133,7 +133,7 @@ impl Timeline {
             "median_ns": group.median_ns,
             "p99_ns": group.p99_ns,
             "max_ns": Exact(group.max_ns),
-            "slowest_op": Exact(ops.id[group.slowest]),
+            "slowest_op": Exact(ops.id.get(group.slowest)),
         })
     }
 }

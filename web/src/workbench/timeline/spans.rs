@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use arrow::buffer::ScalarBuffer;
 use rtl_analyze::Step;
-use rtl_model::{Link, Trace};
+use rtl_model::{Link, Narrow, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::Timeline;
@@ -30,11 +30,26 @@ pub(super) struct Item {
 
 #[derive(Clone, Copy)]
 pub(super) struct Columns<'a> {
-    pub(super) id: &'a [i64],
+    pub(super) id: Ids<'a>,
     pub(super) start: &'a ScalarBuffer<i64>,
     pub(super) end: &'a ScalarBuffer<i64>,
     /// Keys for [`Timeline::name`].
     pub(super) name: &'a [Link],
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Ids<'a> {
+    Plain(&'a [i64]),
+    Narrow(&'a Narrow),
+}
+
+impl Ids<'_> {
+    pub(super) fn get(self, row: usize) -> i64 {
+        match self {
+            Self::Plain(ids) => ids[row],
+            Self::Narrow(ids) => ids.get(row),
+        }
+    }
 }
 
 pub(super) struct StepColumns {
@@ -67,11 +82,13 @@ impl Kind {
 
     pub(super) fn columns<'a>(self, trace: &'a Trace, steps: &'a StepColumns) -> Columns<'a> {
         let Trace { ops, calls, markers, .. } = trace;
-        let (id, start, end, name): (&[i64], _, _, &[Link]) = match self {
-            Self::Op => (&ops.id, &ops.start, &ops.end, ops.name.keys()),
-            Self::Call => (&calls.id, &calls.start, &calls.end, calls.name.keys()),
-            Self::Marker => (&markers.id, &markers.start, &markers.end, markers.name.keys()),
-            Self::Step => (&steps.id, &steps.start, &steps.end, &steps.name),
+        let (id, start, end, name): (_, _, _, &[Link]) = match self {
+            Self::Op => (Ids::Narrow(&ops.id), &ops.start, &ops.end, ops.name.keys()),
+            Self::Call => (Ids::Plain(&calls.id), &calls.start, &calls.end, calls.name.keys()),
+            Self::Marker => {
+                (Ids::Plain(&markers.id), &markers.start, &markers.end, markers.name.keys())
+            }
+            Self::Step => (Ids::Plain(&steps.id), &steps.start, &steps.end, &steps.name),
         };
         Columns { id, start, end, name }
     }
@@ -111,7 +128,8 @@ impl Timeline {
     }
 
     pub(super) fn with_id(&self, kind: Kind, id: i64) -> Result<Item, ApiError> {
-        let row = self.columns(kind).id.iter().position(|&known| known == id);
+        let columns = self.columns(kind);
+        let row = (0..columns.start.len()).find(|&row| columns.id.get(row) == id);
         let missing = || ApiError::not_found(format!("the trace has no {} {id}", kind.as_str()));
         Ok(Item { kind, row: row.ok_or_else(missing)? })
     }

@@ -37,7 +37,7 @@ impl Kept {
         let calls = calls.id.iter().zip(&calls.thread);
         let calls = calls.filter(|&(_, &place)| thread(place).source == source).map(|(&id, _)| id);
         let gpus = trace.gpus.iter().filter(|gpu| gpu.sources.contains(&source));
-        let own_ops = gpus.flat_map(|gpu| &ops.id[gpu.ops.clone()]).copied();
+        let own_ops = gpus.flat_map(|gpu| gpu.ops.clone()).map(|op| ops.id.get(op));
         let (first, last) = (ops.start.iter().min(), ops.end.iter().max());
         Self {
             ops: IdIndex::new(own_ops.chain(markers(true))),

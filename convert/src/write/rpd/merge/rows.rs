@@ -185,8 +185,9 @@ impl File<'_> {
 fn recorded_id(trace: &Trace, gpu: &Gpu, source: usize, input: &Input) -> i64 {
     let offset = trace.sources[source].id_offset;
     let next = trace.sources.get(source + 1).map_or(i64::MAX, |next| next.id_offset);
-    let own_op = trace.ops.id[gpu.ops.clone()].iter().find(|id| (offset..next).contains(id));
-    let look_up = |id: &i64| {
+    let own_op =
+        gpu.ops.clone().map(|op| trace.ops.id.get(op)).find(|id| (offset..next).contains(id));
+    let look_up = |id: i64| {
         let sql = "SELECT gpuId FROM rocpd_op WHERE id = ?";
         input.connection.query_one(sql, [id - offset], |row| row.get(0)).ok()
     };
