@@ -80,7 +80,7 @@ impl Analysis {
                         duration_ns: time.end - time.start,
                         kind: self.kind_name(kind, op),
                         gpu: trace.gpus[trace.gpu_of(op)].number,
-                        op_id: trace.ops.id[op],
+                        op_id: trace.ops.id.get(op),
                         call_id: call.map(|call| trace.calls.id[call]),
                         inferred: kind == StretchKind::Gap { is_inferred: true },
                     });

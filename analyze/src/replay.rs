@@ -125,7 +125,7 @@ impl<'a> Replay<'a> {
                     .find(|&op| this.ends[op] == UNKNOWN);
                 return Err(Cycle {
                     gpu: trace.gpus[gpu].number,
-                    op: trace.ops.id[stuck.unwrap_or(rows.start)],
+                    op: trace.ops.id.get(stuck.unwrap_or(rows.start)),
                 });
             }
             left.retain(|(_, rows)| !rows.is_empty());

@@ -40,7 +40,7 @@ pub(super) fn of_gpu(trace: &Trace, hosts: &Hosts, gpu: usize, nodes: &mut [Node
     let mut last = None;
     for op in trace.recorded.ops(gpu) {
         let (start, end) = (ops.start[op], ops.end[op]);
-        let key @ (_, host) = (ops.queue[op], hosts.of_op(trace, gpu, op));
+        let key @ (_, host) = (ops.queue.get(op), hosts.of_op(trace, gpu, op));
         let place = match last {
             Some((last_key, place)) if last_key == key => place,
             _ => last.insert((key, *places.entry(key).or_insert(queues.len()))).1,

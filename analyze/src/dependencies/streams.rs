@@ -83,11 +83,11 @@ fn follow(
     edges: &mut Vec<Edge>,
 ) {
     let (ops, call) = (&trace.ops, trace.ops.call[op].row());
-    let stream = call.and_then(|call| handle(trace, call, "stream=")).unwrap_or(ops.queue[op]);
+    let stream = call.and_then(|call| handle(trace, call, "stream=")).unwrap_or(ops.queue.get(op));
     let before = streams.entry(stream).or_default();
-    let elsewhere = before
-        .drain(..)
-        .filter(|&on| ops.queue[on] != ops.queue[op] || trace.gpu_of(on) != trace.gpu_of(op));
+    let elsewhere = before.drain(..).filter(|&on| {
+        ops.queue.get(on) != ops.queue.get(op) || trace.gpu_of(on) != trace.gpu_of(op)
+    });
     edges.extend(elsewhere.filter_map(|on| edge(trace, op, on, EdgeKind::Recorded)));
     before.push(call.and_then(|call| calls.replay_of(call)).map_or(op, |replay| replay.last));
 }
