@@ -164,7 +164,7 @@ impl Analysis {
             let (op, signature) = (time.longest_op, call.signature as usize);
             let needs_step = *needs_step[signature]
                 .get_or_insert_with(|| models[signature].iter().any(|it| it.needs_step()));
-            let marker = trace.ops.marker[op].row().filter(|_| needs_step);
+            let marker = if needs_step { trace.ops.marker[op] } else { Link::NONE };
             let case = Case {
                 signature,
                 kernel: trace.ops.name_key(op),
@@ -184,10 +184,12 @@ impl Analysis {
     }
 
     /// The innermost label from `marker` outwards that has the lengths of a step's requests.
-    fn step_label(&self, marker: Option<usize>) -> Option<&str> {
+    fn step_label(&self, marker: Link) -> Option<&str> {
         let markers = &self.trace.markers;
-        let outwards = std::iter::successors(marker, |&marker| markers.parent[marker].row());
-        outwards.filter_map(|it| markers.name.get(it)).find(|label| StepSums::of(label).is_some())
+        markers
+            .around(marker)
+            .filter_map(|it| markers.name.get(it))
+            .find(|label| StepSums::of(label).is_some())
     }
 
     fn estimate(&self, case: Case<'_>, models: &[&Model], peaks: Option<&Peaks>) -> Estimate {

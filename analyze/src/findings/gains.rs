@@ -105,7 +105,8 @@ fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase]) -> String {
         return format!("{premise} would save next to nothing{why}.");
     };
     let in_all = |it: &WhatIfPhase| it.step_saved_ns * it.steps as f64;
-    let notable = phases.iter().filter(|it| it.step_saved_ns > it.step_before_ns / 100.0);
+    let notable =
+        phases.iter().filter(|it| it.steps > 1 && it.step_saved_ns > it.step_before_ns / 100.0);
     let most = notable.max_by(|a, b| in_all(a).total_cmp(&in_all(b)));
     let step = most.map(|it| {
         format!(", and {} of the median {} step", units::duration(it.step_saved_ns), it.phase)

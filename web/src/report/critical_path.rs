@@ -19,7 +19,7 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         .intro("The chain of work, through all ranks and their hosts, in which each thing held up the next. Only what is on it makes the run longer. `rtl whatif` predicts what a change would buy.")
         .with(run.links(|| [("Light it on the timeline", links::critical_path()), ("Try a change", "whatif".into())]));
     Some(match split {
-        Ok(split) => section.with(blocks(run, split, "")),
+        Ok(split) => section.with(blocks(run, split, "Its largest parts")),
         Err(cycle) => section.with(Block::warning(capitalised(&cycle.to_string()))),
     })
 }
@@ -39,7 +39,7 @@ pub(crate) fn blocks(run: &Run<'_>, split: &[CriticalShare], title: &str) -> Vec
         .column("Of the path", |it| Cell::share(it.percent, share(run, it).colour))
         .column("Time", |it| Cell::duration(it.total_ns))
         .sorted();
-    vec![Card::default().with(run.on_page(|| bars(run, split))), Card::new(title, "").with(table)]
+    vec![Card::new(title, "").with(table), Card::default().with(run.on_page(|| bars(run, split)))]
 }
 
 fn bars(run: &Run<'_>, split: &[CriticalShare]) -> Vec<Block> {
@@ -47,7 +47,8 @@ fn bars(run: &Run<'_>, split: &[CriticalShare]) -> Vec<Block> {
         let parts = sums(rows.into_iter(), |it| (it.kind, &it.category));
         ShareBar::new(parts.iter().map(|it| share(run, it)))
     };
-    let mut bars = vec![by_part(split.iter().collect()).labelled("Whole run", "of the path")];
+    let mut bars =
+        vec![by_part(split.iter().collect()).labelled("The whole path", "by what it is in")];
     let phases = sums(split.iter(), |it| &it.phase);
     for CriticalShare { phase, .. } in
         phases.iter().filter(|it| phases.len() > 1 && it.phase.is_some()).take(MAX_PHASES)
@@ -60,7 +61,7 @@ fn bars(run: &Run<'_>, split: &[CriticalShare]) -> Vec<Block> {
     let gpus = sums(split.iter(), |it| it.gpu);
     let rank = |it: &CriticalShare| Share {
         label: format!("GPU {}", it.gpu),
-        colour: crate::palette::Palette::nth(it.gpu.unsigned_abs() as usize % 16),
+        colour: Colour::COMPUTE,
         ns: it.total_ns,
     };
     bars.extend(
