@@ -12,12 +12,13 @@ LINK := -Wl,-rpath,$(ROCM) -Wl,--disable-new-dtags -Wl,--allow-shlib-undefined \
 HSA := $(ROCM)/libhsa-runtime64.so.1
 HIP := $(firstword $(wildcard $(ROCM)/libamdhip64.so.*))
 
-.PHONY: all host hsa hip
+.PHONY: all host hsa hip whatif
 all: host hsa hip
 # These need no ROCm.
 host: $(addprefix $(OUT)/,markers lookups tables libroctx64.so.4 libamdhip64.so.9 plugin.so)
 hsa: $(addprefix $(OUT)/,simulate queues newer overhead first.hsaco second.hsaco)
 hip: $(addprefix $(OUT)/,simulate streams)
+whatif: $(addprefix $(OUT)/,simulate steps)
 
 $(OUT):
 	mkdir -p $@
@@ -51,10 +52,10 @@ $(OUT)/libroctx64.so.4 $(OUT)/libamdhip64.so.9: programs/stand_ins.c | $(OUT)
 $(OUT)/plugin.so: programs/plugin.c $(OUT)/libamdhip64.so.9
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $^ -Wl,-rpath,'$$ORIGIN'
 
-$(OUT)/streams.o: programs/streams.hip programs/common.h | $(OUT)
+$(OUT)/%.o: programs/%.hip programs/common.h | $(OUT)
 	hipcc -std=c++17 --offload-arch=gfx90a -Wall -Werror -fPIC -c -o $@ $<
 
-$(OUT)/streams: $(OUT)/streams.o
+$(OUT)/streams $(OUT)/steps: %: %.o
 	$(CXX) -pthread -o $@ $< $(HIP) $(LINK)
 
 # The embedding example, linked into a HIP program. librtl.so must be in OUT.

@@ -16,6 +16,8 @@ extern "C" {
 /* Weak, so that the programs link with no roctx, and run untraced too. */
 __attribute__((weak)) int roctxRangePushA(const char *name);
 __attribute__((weak)) int roctxRangePop(void);
+__attribute__((weak)) int roctxProfilerPause(uint64_t thread);
+__attribute__((weak)) int roctxProfilerResume(uint64_t thread);
 #ifdef __cplusplus
 }
 #endif

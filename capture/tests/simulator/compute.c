@@ -41,19 +41,36 @@ static void finish(const struct queue *queue, uint64_t handle, uint64_t start, u
     if (interrupts) interrupt();
 }
 
+uint64_t end_of(const struct running_kernel *kernel) {
+    if (!kernel->meeting) return kernel->start + kernel->duration;
+    if (kernel->meeting->entered < kernel->ranks) return UINT64_MAX;
+    return kernel->meeting->last_entry + kernel->duration;
+}
+
+static struct meeting *enter_meeting(uint64_t time) {
+    static int count;
+    if (count == MAX_MEETINGS) fail("there are too many collectives");
+    struct meeting *meeting = &meetings[count++];
+    uint64_t last = meeting->last_entry;
+    while (last < time && !atomic_compare_exchange_weak(&meeting->last_entry, &last, time)) {}
+    meeting->entered++;
+    return meeting;
+}
+
 /* Kernels end when their time is up, which need not be in the order that they began. */
 static bool retire_kernels(struct queue *queue) {
     int before = queue->running_count;
-    uint64_t time = before ? host_time() : 0;
+    uint64_t time = before ? device_time() : 0;
     queue->running_count = 0;
     for (int i = 0; i < before; i++) {
         struct running_kernel kernel = queue->running[i];
-        if (kernel.end > time) {
+        uint64_t end = end_of(&kernel);
+        if (end > time) {
             queue->running[queue->running_count++] = kernel;
             continue;
         }
-        log_work("kernel", queue, kernel.object, kernel.width, kernel.start, kernel.end);
-        finish(queue, kernel.signal, kernel.start, kernel.end);
+        log_work("kernel", queue, kernel.object, kernel.width, kernel.start, end);
+        finish(queue, kernel.signal, kernel.start, end);
     }
     return queue->running_count < before;
 }
@@ -96,19 +113,20 @@ static bool may_start(const struct queue *queue, const union packet *packet, uin
     fail("queue %d has a packet with header %#x, which is not simulated", queue->id, header);
 }
 
-/* One past the last packet that the processor may look at. */
-static uint64_t announced(struct queue *queue) {
+void hear_doorbell(struct queue *queue) {
     uint64_t rung = *queue->doorbell + 1, written = *queue->write_index;
     if (rung > written)
         fail("queue %d was rung for %lu packets, and has %lu", queue->id, rung, written);
-    if (rung > queue->highest_rung) queue->highest_rung = rung;
-    return is_eager ? written : queue->highest_rung;
+    if (is_eager)
+        queue->announced = written;
+    else if (rung > queue->announced)
+        queue->announced = rung;
 }
 
-static bool start_packet(struct queue *queue, uint64_t limit) {
+static bool start_packet(struct queue *queue) {
     uint64_t index = *queue->read_index;
     union packet *slot = (union packet *)queue->ring + index % (queue->ring_bytes / sizeof *slot);
-    if (index >= limit) return false;
+    if (index >= queue->announced) return false;
     uint16_t header = slot->header;
     if (!may_start(queue, slot, header)) return false;
 
@@ -122,11 +140,17 @@ static bool start_packet(struct queue *queue, uint64_t limit) {
     }
     atomic_store_explicit(&slot->header, HSA_PACKET_TYPE_INVALID, memory_order_release);
     atomic_store_explicit(queue->read_index, index + 1, memory_order_release);
-    uint64_t time = host_time();
+    uint64_t time = device_time(), start = time + dispatch_ns;
     if ((uint8_t)header == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
-        queue->running[queue->running_count++] =
-            (struct running_kernel){packet.kernel_object, packet.completion_signal.handle, time,
-                                    time + kernel_ns * packet.grid_size_z, packet.grid_size_x};
+        queue->running[queue->running_count++] = (struct running_kernel){
+            .object = packet.kernel_object,
+            .signal = packet.completion_signal.handle,
+            .start = start,
+            .duration = kernel_ns * packet.grid_size_z,
+            .width = packet.grid_size_x,
+            .ranks = packet.grid_size_y,
+            .meeting = meetings && packet.grid_size_y > 1 ? enter_meeting(start) : NULL,
+        };
     } else {
         finish(queue, packet.completion_signal.handle, time, time);
     }
@@ -134,9 +158,7 @@ static bool start_packet(struct queue *queue, uint64_t limit) {
 }
 
 bool run_compute(struct queue *queue) {
-    uint64_t limit = announced(queue);
     int steps = 0;
-    while (steps < PACKETS_IN_A_TURN && (start_packet(queue, limit) || retire_kernels(queue)))
-        steps++;
+    while (steps < PACKETS_IN_A_TURN && (start_packet(queue) || retire_kernels(queue))) steps++;
     return retire_kernels(queue) || steps > 0;
 }

@@ -15,7 +15,7 @@ static uint64_t wide(const uint32_t *words) {
 
 static unsigned copy(struct queue *queue, const uint32_t *command) {
     if (command[0] >> 8 & 0xff) fail("a copy is not linear, which is not simulated");
-    uint64_t bytes = (command[1] & ((1u << 30) - 1)) + 1, time = host_time();
+    uint64_t bytes = (command[1] & ((1u << 30) - 1)) + 1, time = device_time();
     if (queue->copy_began == 0) queue->copy_began = time;
     if (time <= queue->copy_began + bytes / BYTES_PER_NS) return MUST_WAIT;
     log_work("copy", queue, wide(command + 5), bytes, queue->copy_began, time);
@@ -37,7 +37,7 @@ static unsigned execute(struct queue *queue, const uint32_t *command) {
     case FENCE: *narrow_target = command[3]; return 4;
     case POLL: return !polls_memory || (*narrow_target & command[4]) == command[3] ? 6 : MUST_WAIT;
     case ATOMIC: *wide_target += wide(command + 3); return 8;
-    case TIMESTAMP: *wide_target = host_time() + CLOCK_SKEW; return 3;
+    case TIMESTAMP: *wide_target = device_time() + CLOCK_SKEW; return 3;
     }
     fail("the DMA command %#x is not simulated", command[0]);
 }

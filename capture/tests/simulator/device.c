@@ -8,26 +8,35 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "simulator.h"
 
-uint64_t kernel_ns = 2000;
+/* A punctual GPU looks for new work this often, and takes this long to begin a kernel. */
+enum { POLL_NS = 100000, PUNCTUAL_DISPATCH_NS = 2000 };
+
+uint64_t kernel_ns = 2000, dispatch_ns;
 bool is_eager;
+struct meeting *meetings;
 
 static struct queue queues[MAX_QUEUES];
 static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t *doorbells;
 static int log_file = -1;
 static _Atomic uint32_t interrupts;
+/* The instant that a punctual GPU has reached; otherwise 0. */
+static uint64_t reached;
 
 uint64_t host_time(void) {
     struct timespec time;
     clock_gettime(CLOCK_BOOTTIME, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
+
+uint64_t device_time(void) { return reached ? reached : host_time(); }
 
 void fail(const char *format, ...) {
     va_list arguments;
@@ -62,18 +71,63 @@ bool await_interrupt(uint32_t timeout_ms) {
     return seen != before;
 }
 
+/* Says whether anything happened. The past knows of no new packets, and of no copies. */
+static bool run_queues(bool is_past) {
+    bool worked = false;
+    for (struct queue *queue = queues; queue < queues + MAX_QUEUES; queue++) {
+        if (!queue->exists) continue;
+        if (queue->is_compute && !is_past) hear_doorbell(queue);
+        worked |= queue->is_compute ? run_compute(queue) : !is_past && run_copies(queue);
+    }
+    return worked;
+}
+
 static void *run_hardware(void *unused) {
     for (unsigned idle_rounds = 0;; idle_rounds++) {
         pthread_mutex_lock(&queues_lock);
-        for (int id = 0; id < MAX_QUEUES; id++) {
-            struct queue *queue = &queues[id];
-            if (queue->exists && (queue->is_compute ? run_compute(queue) : run_copies(queue)))
-                idle_rounds = 0;
-        }
+        if (run_queues(false)) idle_rounds = 0;
         pthread_mutex_unlock(&queues_lock);
         if (idle_rounds > 50) usleep(idle_rounds > 500 ? 500 : 10);
     }
     return unused;
+}
+
+/* When the next kernel ends, or `limit` if that is sooner. */
+static uint64_t next_end(uint64_t limit) {
+    for (struct queue *queue = queues; queue < queues + MAX_QUEUES; queue++) {
+        for (int i = 0; queue->exists && i < queue->running_count; i++) {
+            uint64_t end = end_of(&queue->running[i]);
+            if (end < limit) limit = end;
+        }
+    }
+    return limit;
+}
+
+/* Sleeps instead of spinning, and then goes through what has happened since, in order. */
+static void *run_punctual_hardware(void *unused) {
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (;;) {
+        pthread_mutex_lock(&queues_lock);
+        uint64_t now = host_time();
+        for (uint64_t end; (end = next_end(now)) < now;) {
+            if (end > reached) reached = end;
+            while (run_queues(true)) {}
+        }
+        do reached = host_time();
+        while (run_queues(false));
+        uint64_t wake = next_end(reached + POLL_NS);
+        pthread_mutex_unlock(&queues_lock);
+        struct timespec deadline = {wake / 1000000000, wake % 1000000000};
+        clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &deadline, NULL);
+    }
+    return unused;
+}
+
+static struct meeting *map_meetings(const char *path) {
+    size_t bytes = MAX_MEETINGS * sizeof(struct meeting);
+    int file = open(path, O_CREAT | O_RDWR | O_CLOEXEC, 0644);
+    if (file < 0 || ftruncate(file, (off_t)bytes) != 0) fail("cannot open %s", path);
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
 /* Starts the hardware, and returns the file that stands for the driver. */
@@ -81,6 +135,9 @@ int power_on(void) {
     const char *log = getenv("SIMULATOR_LOG"), *duration = getenv("SIMULATOR_KERNEL_NS");
     if (duration) kernel_ns = strtoull(duration, NULL, 10);
     is_eager = getenv("SIMULATOR_EAGER");
+    bool is_punctual = getenv("SIMULATOR_PUNCTUAL");
+    if (is_punctual) dispatch_ns = PUNCTUAL_DISPATCH_NS;
+    if (getenv("SIMULATOR_MEETINGS")) meetings = map_meetings(getenv("SIMULATOR_MEETINGS"));
     if (log) {
         log_file = open(log, O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0644);
         if (log_file < 0) fail("cannot open %s", log);
@@ -96,7 +153,8 @@ int power_on(void) {
     sigfillset(&every_signal);
     pthread_attr_init(&attributes);
     pthread_attr_setsigmask_np(&attributes, &every_signal);
-    if (pthread_create(&thread, &attributes, run_hardware, NULL) != 0) fail("cannot start");
+    void *(*run)(void *) = is_punctual ? run_punctual_hardware : run_hardware;
+    if (pthread_create(&thread, &attributes, run, NULL) != 0) fail("cannot start");
     return file;
 }
 

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -30,7 +31,10 @@ static const char *after(const char *path, const char *prefix) {
 static const char *simulated(const char *path) {
     static _Thread_local char moved[PATH_MAX];
     const char *rest = after(path, "/sys/devices/virtual/kfd/kfd/topology");
-    if (rest) return snprintf(moved, sizeof moved, "%s%s", TOPOLOGY, rest), moved;
+    if (rest) {
+        snprintf(moved, sizeof moved, "%s%s", getenv("SIMULATOR_TOPOLOGY") ?: TOPOLOGY, rest);
+        return moved;
+    }
     return after(path, "/dev/dri/renderD") ? "/dev/zero" : path;
 }
 
