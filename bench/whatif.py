@@ -119,7 +119,7 @@ def record(rtl: Path, ranks: list[str], trace: Path) -> int:
             settings = f"RANK={rank} SIMULATOR_TOPOLOGY={topology_of(rank, folder).name}"
             script += f'{settings} "$0"/simulate "$0"/steps {STEPS} {step} & all="$all $!"; '
         script += "for rank in $all; do wait $rank; done"
-        command = [str(rtl), "trace", "-m", "hip", "--no-perfetto", "sh", "-c", script, str(BUILT)]
+        command = [str(rtl), "trace", "--no-perfetto", "sh", "-c", script, str(BUILT)]
         done = subprocess.run(
             command, env=environment, cwd=folder, capture_output=True, text=True, check=False
         )

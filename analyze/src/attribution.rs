@@ -35,7 +35,7 @@ pub struct Signature {
     pub name: String,
     /// A JSON object with those of Kineto's keys that were recorded: `Input Dims`, `Input type` and
     /// `Concrete Inputs`, and for a collective `Collective name`, `dtype`, `In msg nelems`,
-    /// `Out msg nelems` and `Group size`. Markers have only the first, with tensor lists flattened.
+    /// `Out msg nelems` and `Group size`. `emit_nvtx` gives only the first, with tensor lists flattened.
     pub args: Option<String>,
     /// The `Input Dims` of `args`.
     pub input_dims: Option<String>,

@@ -6,15 +6,18 @@
 //! A call made by another is not recorded. Functions that a program finds with `dlsym` are.
 
 mod functions;
+pub(crate) mod graphs;
 
+use std::mem;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rtl_spool::env::Mode;
-use rtl_spool::{Call, Loss, Record};
+use rtl_spool::{Argument, Call, Loss, Record};
 
 pub(crate) use self::functions::COUNT;
 use self::functions::FUNCTIONS;
+use self::graphs::Role;
 use crate::loader::{self, Next};
 use crate::thread::{self, Origin};
 use crate::{embed, process, settings, sys};
@@ -35,6 +38,10 @@ pub(crate) struct Function {
 struct Arguments {
     bytes: Option<usize>,
     stream: Option<usize>,
+    event: Option<usize>,
+    /// The executable graph that is launched.
+    replay: Option<usize>,
+    role: Option<Role>,
 }
 
 pub(crate) fn find(name: &[u8]) -> Option<&'static Function> {
@@ -52,10 +59,16 @@ fn is_wanted() -> bool {
     settings::get().mode == Mode::Hip || embed::wants_calls()
 }
 
+/// HIP's own function, even if HIP was loaded privately; 0 if there is none.
+#[inline]
+fn address_of(next: &Next) -> usize {
+    next.address_or(|name| loader::symbol_in("libamdhip64.so", name))
+}
+
 impl Function {
     #[inline]
     fn real(&self) -> usize {
-        self.next.address_or(|name| loader::symbol_in("libamdhip64.so", name))
+        address_of(&self.next)
     }
 
     /// Whether `found` is our own export, with no HIP behind it.
@@ -84,49 +97,54 @@ impl Function {
 
 /// Runs `call`, and records it unless it is part of another.
 #[inline(always)]
-fn traced(index: usize, arguments: Arguments, call: impl FnOnce() -> i32) -> i32 {
-    let entered = if is_wanted() { enter() } else { None };
+fn traced(index: usize, arguments: &Arguments, call: impl FnOnce() -> i32) -> i32 {
+    let Some(start) = is_wanted().then(enter).flatten() else { return call() };
     let status = call();
-    if let Some((origin, start)) = entered {
-        leave(index, arguments, origin, start, status);
-    }
+    leave(index, arguments, start, status);
     status
 }
 
+/// Who made a call, and when; nothing during a pause.
+type Start = Option<(Origin, u64)>;
+
+/// `None` inside another call.
 #[inline(never)]
-fn enter() -> Option<(Origin, u64)> {
-    if !settings::get().is_recording() {
-        return None;
-    }
-    let origin = thread::with(|thread| {
-        (thread.call == 0).then(|| {
-            thread.call = thread.new_id();
-            thread.origin()
+fn enter() -> Option<Start> {
+    thread::with(|thread| {
+        (!mem::replace(&mut thread.is_in_call, true)).then(|| {
+            settings::get().is_recording().then(|| {
+                thread.call = thread.new_id();
+                (thread.origin(), sys::now())
+            })
         })
-    });
-    Some((origin??, sys::now()))
+    })?
 }
 
 #[inline(never)]
-fn leave(index: usize, arguments: Arguments, origin: Origin, start: u64, status: i32) {
-    let call = Call {
-        end: sys::now(),
-        id: origin.call,
-        name: index as u32 + 1,
-        tid: origin.tid,
-        start,
-        marker: origin.marker,
-        status,
-        bytes: arguments.bytes.map(|bytes| bytes as u64),
-        stream: arguments.stream.map(|stream| stream as u64),
-    };
-    let (text, named) = (FUNCTIONS[index].plain_name(), &process::get().named_calls[index]);
-    if !named.load(Acquire) && thread::write(Record::Name { id: call.name, text }) {
-        named.store(true, Release);
+fn leave(index: usize, arguments: &Arguments, start: Start, status: i32) {
+    let call = start.map(|(Origin { tid, marker, call: id }, start)| {
+        let end = sys::now();
+        let argument = match *arguments {
+            Arguments { bytes: Some(bytes), .. } => Some(Argument::Bytes(bytes as u64)),
+            Arguments { event: Some(event), .. } => Some(Argument::Event(event as u64)),
+            Arguments { replay, .. } => replay.and_then(graphs::id_of).map(Argument::Graph),
+        };
+        let (name, stream) = (index as u32 + 1, arguments.stream.map(|stream| stream as u64));
+        let call = Call { id, name, tid, start, end, marker, status, argument, stream };
+        let (text, named) = (FUNCTIONS[index].plain_name(), &process::get().named_calls[index]);
+        if !named.load(Acquire) && thread::write(Record::Name { id: name, text }) {
+            named.store(true, Release);
+        }
+        embed::announce_call(&call, text);
+        call
+    });
+    if graphs::is_capturing() || arguments.role.is_some_and(Role::matters_outside_captures) {
+        graphs::follow(FUNCTIONS[index].plain_name(), arguments, status);
     }
-    thread::record(Record::Call(call), Loss::CallsWithoutRoom);
-    embed::announce_call(&call, text);
-    thread::with(|thread| thread.call = 0);
+    thread::with(|thread| {
+        call.into_iter().for_each(|it| thread.record(Record::Call(it), Loss::CallsWithoutRoom));
+        (thread.call, thread.is_in_call) = (0, false);
+    });
 }
 
 /// Defines the wrappers. A line gives a function's arguments, one name for each machine word, and
@@ -166,16 +184,16 @@ macro_rules! wrap {
                 unsafe { forward(FUNCTIONS[INDEX].looked_up.load(Relaxed), $($word),*) }
             }
 
-            #[allow(clippy::too_many_arguments, clippy::needless_update)]
+            #[allow(clippy::too_many_arguments)]
             unsafe fn forward(address: usize, $($word: usize),*) -> i32 {
                 type Real = Option<unsafe extern "C" fn($($word: usize),*) -> i32>;
                 // SAFETY: the address is 0, or that of a function of this many words.
-                let Some(real) = (unsafe { std::mem::transmute::<usize, Real>(address) }) else {
+                let Some(real) = (unsafe { mem::transmute::<usize, Real>(address) }) else {
                     return HIP_ERROR_NOT_SUPPORTED;
                 };
                 let arguments = Arguments { $($field: Some($value),)* ..Arguments::default() };
                 // SAFETY: these are the caller's arguments.
-                traced(INDEX, arguments, || unsafe { real($($word),*) })
+                traced(INDEX, &arguments, || unsafe { real($($word),*) })
             }
         }
     };

@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Mutex, OnceLock};
 
 use rtl_spool::layout::header;
 use rtl_spool::{Attachment, Loss};
@@ -20,6 +20,7 @@ pub(crate) struct Process {
     spool: OnceLock<Option<Spool>>,
     /// Which HIP functions have their names in the spool.
     pub(crate) named_calls: [AtomicBool; hip::COUNT],
+    pub(crate) graphs: Mutex<hip::graphs::Graphs>,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -41,6 +42,7 @@ fn begin() -> &'static Process {
         pid: std::process::id(),
         spool: OnceLock::new(),
         named_calls: [const { AtomicBool::new(false) }; hip::COUNT],
+        graphs: Mutex::default(),
     }));
     // The loser of a race leaks a few bytes.
     let _ = CURRENT.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire);

@@ -98,9 +98,9 @@ fn mode() -> Mode {
     let name = std::env::var_os(env::MODE).unwrap_or_default();
     name.to_str().and_then(Mode::from_name).unwrap_or_else(|| {
         if !name.is_empty() {
-            say(format_args!("{} is {name:?}, which is no mode; using standard", env::MODE));
+            say(format_args!("{} is {name:?}, which is no mode; using hip", env::MODE));
         }
-        Mode::Standard
+        Mode::default()
     })
 }
 

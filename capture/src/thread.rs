@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtl_spool::layout::MAX_TEXT_BYTES;
 use rtl_spool::{Loss, Marker, MarkerKind, Record};
 
+use crate::hip::graphs::{self, Frame};
 use crate::spool::Chunk;
 use crate::{process, settings, sys};
 
@@ -25,7 +26,11 @@ pub(crate) struct Origin {
 pub(crate) struct Thread {
     /// 0 until the thread first comes here.
     pub(crate) tid: u32,
+    /// 0 in a call that began during a pause.
     pub(crate) call: u64,
+    pub(crate) is_in_call: bool,
+    /// The open ranges that began while a graph was being captured, outermost first.
+    pub(crate) frames: Vec<Frame>,
     chunk: Option<Chunk>,
     ids: Range<u64>,
     /// The ids of the pushed ranges, outermost first; 0 for those of a forked child's parent.
@@ -97,6 +102,8 @@ impl Thread {
     const NEW: Self = Self {
         tid: 0,
         call: 0,
+        is_in_call: false,
+        frames: Vec::new(),
         chunk: None,
         ids: 0..0,
         open: Vec::new(),
@@ -148,6 +155,9 @@ impl Thread {
             self.held_names.extend_from_slice(name);
             self.new_id()
         };
+        if graphs::is_capturing() {
+            self.frames.push(Frame::new(self.open.len(), id, name));
+        }
         self.open.push(id);
         self.open.len() - 1
     }
@@ -159,6 +169,7 @@ impl Thread {
             self.write_held();
         }
         let id = self.open.pop()?;
+        self.frames.pop_if(|frame| frame.depth == self.open.len());
         match self.held.pop() {
             Some((_, name_start)) => self.held_names.truncate(name_start),
             None if id != 0 => self.end(id),
@@ -177,9 +188,8 @@ impl Thread {
 
     #[inline]
     pub(crate) fn end(&mut self, id: u64) {
-        if !self.write(Record::MarkerEnd { id, tid: self.tid, time: sys::now() }) {
-            process::lose(Loss::MarkersWithoutRoom, 1);
-        }
+        let end = Record::MarkerEnd { id, tid: self.tid, time: sys::now() };
+        self.record(end, Loss::MarkersWithoutRoom);
     }
 
     #[cold]
@@ -199,13 +209,18 @@ impl Thread {
         if marker.name.len() > MAX_TEXT_BYTES {
             process::lose(Loss::CutNames, 1);
         }
-        if !self.write(Record::Marker(marker)) {
-            process::lose(Loss::MarkersWithoutRoom, 1);
+        self.record(Record::Marker(marker), Loss::MarkersWithoutRoom);
+    }
+
+    #[inline(always)]
+    pub(crate) fn record(&mut self, record: Record<'_>, loss: Loss) {
+        if !self.write(record) {
+            process::lose(loss, 1);
         }
     }
 
     #[inline(always)]
-    pub(crate) fn write(&mut self, record: Record<'_>) -> bool {
+    fn write(&mut self, record: Record<'_>) -> bool {
         self.chunk.as_mut().is_some_and(|chunk| chunk.append(&record))
             || self.write_to_next_chunk(record)
     }
@@ -214,10 +229,7 @@ impl Thread {
     #[inline(never)]
     fn write_to_next_chunk(&mut self, record: Record<'_>) -> bool {
         loop {
-            if let Some(full) = self.chunk.take() {
-                full.seal();
-            }
-            self.chunk = process::spool().and_then(|spool| spool.take_chunk());
+            self.chunk = process::spool().and_then(|spool| spool.next_chunk(self.chunk.take()));
             let Some(chunk) = &mut self.chunk else { return false };
             // Only a chunk that another thread left can be too full.
             if chunk.append(&record) {

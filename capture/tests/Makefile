@@ -28,14 +28,18 @@ $(OUT)/simulate: simulator/simulate $(OUT)/simulator.so
 
 $(OUT)/simulator.so: $(wildcard simulator/*.[ch]) | $(OUT)
 	ln -sfn /usr/include/libdrm $(OUT)/drm
-	$(CC) $(CFLAGS) -I$(OUT) -DTOPOLOGY='"$(CURDIR)/simulator/topology"' -shared -fPIC \
+	cp -r simulator/topology $(OUT)
+	$(CC) $(CFLAGS) -I$(OUT) -DTOPOLOGY='"$(abspath $(OUT))/topology"' -shared -fPIC \
 		-fvisibility=hidden -o $@ simulator/*.c
 
 $(OUT)/%.hsaco: programs/kernel.cl | $(OUT)
 	$(CLANG) --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -DNAME=$* -o $@ $<
 
-$(OUT)/queues $(OUT)/overhead: $(OUT)/%: programs/%.c programs/common.h programs/runtime.h | $(OUT)
+$(OUT)/queues: programs/queues.c programs/common.h programs/runtime.h | $(OUT)
 	$(CC) $(CFLAGS) -o $@ $< $(HSA) $(LINK)
+
+$(OUT)/overhead: programs/overhead.c programs/common.h programs/runtime.h $(OUT)/libamdhip64.so.9
+	$(CC) $(CFLAGS) -o $@ $< $(OUT)/libamdhip64.so.9 -Wl,-rpath,'$$ORIGIN' $(HSA) $(LINK)
 
 $(OUT)/stand_in_runtime.so: programs/stand_in_runtime.c programs/common.h programs/rocm10.h | $(OUT)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<

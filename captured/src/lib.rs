@@ -9,6 +9,7 @@
 //! script.
 
 mod gpus;
+mod graphs;
 mod health;
 mod process;
 mod store;
@@ -34,6 +35,8 @@ pub const VERSION: u32 = 1;
 pub const KEPT_ARGUMENTS_TAG: &str = "rtl_whole_commands";
 /// Lists when processes paused their own recording: `PID:START..END`, joined by spaces.
 pub const PAUSES_TAG: &str = "pauses";
+/// The metadata tag of each [`rtl_model::Graph`], as JSON.
+pub const GRAPH_TAG: &str = "rtl_graph";
 
 /// What a launcher knows of a run, besides its spools.
 #[derive(Default)]
@@ -87,7 +90,7 @@ impl From<rusqlite::Error> for RecordingError {
 
 impl Recording<'_> {
     /// Writes the trace into `path`, which is empty or absent. A spool that cannot be read becomes
-    /// a finding. `kernel_name` gives the name to store for a kernel's symbol.
+    /// a finding. `kernel_name` gives the name to store for a kernel's symbol, and is asked once.
     pub fn write(
         self,
         files: &[PathBuf],

@@ -4,14 +4,19 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use foldhash::HashMap;
-use rtl_model::{Health, Progress, Severity};
-use rtl_spool::{Call, Header, Kernel, Marker, MarkerKind, Reader, Record, Transfer};
+use rtl_model::{Graph, Health, NodeWork, Progress, Severity};
+use rtl_rows::rpd;
+use rtl_spool::{
+    Argument, Call, Header, Kernel, Marker, MarkerKind, Reader, Record, Transfer, Work,
+};
 use rusqlite::types::Null;
 use rusqlite::{Result, params};
+use serde_json::json;
 
 use crate::gpus::Gpus;
+use crate::graphs::Graphs;
 use crate::store::Store;
-use crate::{Recorded, health};
+use crate::{GRAPH_TAG, Recorded, health};
 
 const RECORDS_PER_REPORT: u64 = 4096;
 /// No process issues this many ids. Cutting a damaged one down keeps the sums in range.
@@ -26,6 +31,7 @@ pub(crate) struct Process<'write, 'db> {
     gpu_ids: [Option<i64>; 256],
     /// The text of each name, and its string once that is stored.
     names: HashMap<u32, (String, Option<i64>)>,
+    graphs: Graphs,
     kernel_type: Option<i64>,
     text: String,
     last_time: u64,
@@ -51,6 +57,7 @@ impl<'write, 'db> Process<'write, 'db> {
             header,
             gpu_ids: [None; 256],
             names: HashMap::default(),
+            graphs: Graphs::default(),
             kernel_type: None,
             text: String::new(),
             last_time: 0,
@@ -105,6 +112,19 @@ impl<'write, 'db> Process<'write, 'db> {
             Record::Copy(copy) => self.copy(&copy)?,
             Record::Call(call) => self.call(&call)?,
             Record::Pause { time, paused, .. } => self.switches.push((time, paused)),
+            Record::GraphFrame(frame) => self.graphs.add_frame(&frame),
+            Record::GraphNode(node) => {
+                let work = match node.work {
+                    Work::Kernel if node.symbol.is_empty() => NodeWork::Kernel(None),
+                    Work::Kernel => {
+                        let symbol = String::from_utf8_lossy(node.symbol);
+                        NodeWork::Kernel(Some(self.store.kernel_name(&symbol)))
+                    }
+                    Work::Copy => NodeWork::Copy,
+                    Work::Fill => NodeWork::Fill,
+                };
+                self.graphs.add_node(&node, work);
+            }
         }
         Ok(())
     }
@@ -166,9 +186,15 @@ impl<'write, 'db> Process<'write, 'db> {
 
     fn call(&mut self, call: &Call) -> Result<()> {
         self.text.clear();
-        if let Some(bytes) = call.bytes {
-            let _ = write!(self.text, "size={bytes} ");
-        }
+        let _ = match call.argument {
+            Some(Argument::Bytes(bytes)) => write!(self.text, "size={bytes} "),
+            Some(Argument::Event(event)) => write!(self.text, "event={event:#x} "),
+            Some(Argument::Graph(graph)) => {
+                self.graphs.replayed.insert(graph);
+                write!(self.text, "{}{graph} ", Graph::ID_ARGUMENT)
+            }
+            None => Ok(()),
+        };
         if let Some(stream) = call.stream {
             let _ = write!(self.text, "stream={stream:#x} ");
         }
@@ -249,6 +275,9 @@ impl<'write, 'db> Process<'write, 'db> {
             "INSERT INTO rtl_process VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![pid, parent_pid, rank, host, command, runtime, start, unix, exited],
         )?;
+        for graph in self.graphs.finish() {
+            rpd::add_metadata(self.store.database, &[(GRAPH_TAG, json!(graph).to_string())])?;
+        }
         self.switches.sort_unstable();
         let pause = |&[(start, is_pause), (end, _)]: &[(u64, bool); 2]| {
             is_pause.then(|| format!("{pid}:{start}..{end}"))

@@ -23,7 +23,8 @@ pub(crate) struct Store<'db> {
     last_string: i64,
     strings: HashMap<Box<str>, i64>,
     remembered: usize,
-    symbols: HashMap<Box<str>, i64>,
+    /// Each one's name, and its string once a kernel has run with it.
+    symbols: HashMap<Box<str>, (String, Option<i64>)>,
     kernel_name: &'db mut dyn FnMut(&str) -> String,
 }
 
@@ -81,15 +82,23 @@ impl<'db> Store<'db> {
         Ok(id)
     }
 
+    fn of_symbol(&mut self, symbol: &str) -> &mut (String, Option<i64>) {
+        self.symbols.entry(symbol.into()).or_insert_with(|| ((self.kernel_name)(symbol), None))
+    }
+
+    pub(crate) fn kernel_name(&mut self, symbol: &str) -> String {
+        self.of_symbol(symbol).0.clone()
+    }
+
     /// The string that names the kernel with this symbol.
     pub(crate) fn kernel_string(&mut self, symbol: &str) -> Result<i64> {
-        if let Some(&id) = self.symbols.get(symbol) {
+        if let Some(id) = self.of_symbol(symbol).1 {
             return Ok(id);
         }
-        let name = (self.kernel_name)(symbol);
+        let name = self.kernel_name(symbol);
         let id = self.string(&name)?;
         self.symbol.row(&[&symbol, &id])?;
-        self.symbols.insert(symbol.into(), id);
+        self.of_symbol(symbol).1 = Some(id);
         Ok(id)
     }
 }

@@ -6,12 +6,25 @@ use serde::{Deserialize, Serialize};
 /// Stores hold it as it is.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Graph {
+    /// What the calls that replay it have among their arguments, if `rtl trace` saw its capture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
     /// The largest step that an engine replays it for.
     pub size: Option<GraphSize>,
     /// Those that began during the capture and launched something. Parents come first.
     pub frames: Vec<GraphFrame>,
     /// In the order of their launches.
     pub nodes: Vec<GraphNode>,
+}
+
+impl Graph {
+    /// What comes before its id, at the start of such a call's arguments.
+    pub const ID_ARGUMENT: &str = "graph=";
+
+    /// The id of the graph that a call with these arguments replays.
+    pub fn id_in(args: &str) -> Option<u64> {
+        args.strip_prefix(Self::ID_ARGUMENT)?.split(' ').next()?.parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

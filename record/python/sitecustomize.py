@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+HERE = os.path.dirname(os.path.abspath(__file__))
+
 
 def bridge_record_function(profiler: Any) -> None:
     import ctypes
@@ -48,6 +50,36 @@ def bridge_record_function(profiler: Any) -> None:
         return leave(self, *error, **named)
 
     label.__enter__, label.__exit__ = entering, leaving
+
+
+def observe_operators(torch: Any) -> None:
+    """Loads `operators.cpp`, which is compiled once for each installation of PyTorch."""
+    import ctypes
+    import fcntl
+    import hashlib
+    import subprocess
+
+    installation = f"{torch.__file__} {torch.__version__} {torch.version.git_version}"
+    name = f"operators-{hashlib.sha256(installation.encode()).hexdigest()[:16]}.so"
+    library, source = os.path.join(HERE, name), os.path.join(HERE, "operators.cpp")
+    root = os.path.dirname(torch.__file__)
+    # The other ranks wait for the first.
+    with open(f"{library}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.path.exists(library):
+            print("rtl: compiling the observer of this PyTorch's operators, once", file=sys.stderr)
+            command = [os.environ.get("CXX", "c++"), "-std=c++2a", "-O1", "-w", "-DNDEBUG", source]
+            command += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+            # conda keeps the headers in its prefix.
+            command += [f"-I{root}/include", f"-I{sys.prefix}/include", f"-L{root}/lib"]
+            command += ["-shared", "-fPIC", "-ltorch_cpu", "-lc10", "-o", f"{library}.part"]
+            try:
+                subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=2)
+            except (OSError, subprocess.CalledProcessError) as error:
+                needs = "a C++ compiler, as c++ or in CXX, and PyTorch's headers"
+                raise RuntimeError(f"--torch-operators needs {needs}. {error}") from error
+            os.replace(f"{library}.part", library)
+    ctypes.PyDLL(library).rtl_observe_operators()
 
 
 def tell_sglang_to_label(autograd: Any) -> None:
@@ -94,7 +126,7 @@ def tell_vllm_to_label(gpu_worker: Any) -> None:
 
 
 def complain(subject: str, error: Exception) -> None:
-    print(f"rtl: --torch-labels cannot get the labels of {subject}: {error!r}", file=sys.stderr)
+    print(f"rtl: cannot get the labels of {subject}: {error}", file=sys.stderr)
 
 
 class Watcher:
@@ -142,8 +174,7 @@ def on_sglang(_: Any) -> None:
 
 def run_the_programs_own() -> None:
     """This file hides any other `sitecustomize`, which must still run, and be importable."""
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
     ours = sys.modules.pop(__name__)
     try:
         __import__(__name__)
@@ -154,14 +185,12 @@ def run_the_programs_own() -> None:
         sys.modules.setdefault(__name__, ours)
 
 
-sys.meta_path.insert(
-    0,
-    Watcher(
-        {
-            "torch.autograd.profiler": bridge_record_function,
-            "sglang.srt.model_executor.model_runner": on_sglang,
-            "vllm.v1.worker.gpu_worker": tell_vllm_to_label,
-        }
-    ),
-)
+changes = {
+    "torch.autograd.profiler": bridge_record_function,
+    "sglang.srt.model_executor.model_runner": on_sglang,
+    "vllm.v1.worker.gpu_worker": tell_vllm_to_label,
+}
+if os.environ.get("RTL_TORCH_OPERATORS"):
+    changes["torch"] = observe_operators
+sys.meta_path.insert(0, Watcher(changes))
 run_the_programs_own()

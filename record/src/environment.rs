@@ -31,7 +31,8 @@ pub(crate) fn capture(command: &mut Command, installed: &Installed, spools: &Pat
     }
 }
 
-pub(crate) fn torch_labels(command: &mut Command, installed: &Installed) {
+pub(crate) fn torch_labels(command: &mut Command, installed: &Installed, operators: bool) {
+    command.env("RTL_TORCH_OPERATORS", if operators { "1" } else { "" });
     let mut path = installed.python_path().into_os_string();
     if let Some(own) = env::var_os("PYTHONPATH").filter(|own| !own.is_empty()) {
         path.push(":");

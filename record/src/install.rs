@@ -11,7 +11,10 @@ use sha2::{Digest, Sha256};
 
 use crate::{Error, naming};
 
-const SITE_CUSTOMIZE: &str = include_str!("../python/sitecustomize.py");
+const FOR_PYTHON: [(&str, &str); 2] = [
+    ("sitecustomize.py", include_str!("../python/sitecustomize.py")),
+    ("operators.cpp", include_str!("../python/operators.cpp")),
+];
 
 /// The files stay after the run: what the workload leaves running still has them in its
 /// environment. They are in a folder named after their content, so versions do not collide.
@@ -23,13 +26,17 @@ impl Installed {
         if library.is_empty() {
             return Err(Error::Unsupported);
         }
-        let digest = Sha256::new().chain_update(library).chain_update(SITE_CUSTOMIZE).finalize();
+        let mut digest = Sha256::new_with_prefix(library);
+        FOR_PYTHON.iter().for_each(|(_, text)| digest.update(text));
+        let digest = digest.finalize();
         let version: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
         let install = |cache: PathBuf| {
             prepare(&cache).ok().filter(|&is_usable| is_usable)?;
             let this = Self(cache.join(&version));
             place(&this.library(), library).ok()?;
-            place(&this.python_path().join("sitecustomize.py"), SITE_CUSTOMIZE.as_bytes()).ok()?;
+            for (name, text) in FOR_PYTHON {
+                place(&this.python_path().join(name), text.as_bytes()).ok()?;
+            }
             Some(this)
         };
         caches().find_map(install).ok_or(Error::NowhereToInstall)

@@ -36,6 +36,7 @@ pub struct Plan {
     /// How long each window lasts.
     pub duration: Option<Duration>,
     pub torch_labels: bool,
+    pub torch_operators: bool,
     pub no_perfetto: bool,
     /// Record whole command lines, not only the names of programs and scripts.
     pub keep_arguments: bool,
@@ -205,8 +206,8 @@ fn spawn(
     if plan.keep_arguments {
         command.env(KEEP_ARGUMENTS, "1");
     }
-    if plan.torch_labels {
-        environment::torch_labels(&mut command, installed);
+    if plan.torch_labels || plan.torch_operators {
+        environment::torch_labels(&mut command, installed, plan.torch_operators);
     }
     // Orphans then become our children, which is how we know when all have ended.
     #[cfg(target_os = "linux")]

@@ -37,13 +37,16 @@ pub(crate) struct Args {
     /// The trace; %r is the rank, %h the host, %p the process id [default: RTL_OUTPUT, or trace.db]
     #[arg(short, long, value_name = "OUT", value_parser = naming::output())]
     output: Option<PathBuf>,
-    /// hip adds HIP calls; the others all record every kernel, copy and marker [default: RTL_MODE,
-    /// or standard; hip with --live]
+    /// Every mode records each kernel, copy and marker, and only hip records HIP calls [default:
+    /// RTL_MODE, or hip]
     #[arg(short, long, value_parser = PossibleValuesParser::new(Mode::NAMES), ignore_case = true)]
     mode: Option<String>,
     /// Record PyTorch's record_function labels, and the steps of vLLM and SGLang, as markers
     #[arg(long)]
     torch_labels: bool,
+    /// The same, and each of PyTorch's operators with its shapes, inside graphs too; needs a C++ compiler
+    #[arg(long)]
+    torch_operators: bool,
     /// Count markers that match REGEX as steps of the phase NAME; may be repeated
     #[arg(long = "phase", value_name = "NAME=REGEX")]
     phases: Vec<PhaseRule>,
@@ -205,12 +208,10 @@ impl Args {
 
     fn mode(&self) -> Mode {
         let set = || env::var(variables::MODE).ok().filter(|name| !name.is_empty());
-        let Some(name) = self.mode.clone().or_else(set) else {
-            return if self.live { Mode::Hip } else { Mode::Standard };
-        };
+        let Some(name) = self.mode.clone().or_else(set) else { return Mode::default() };
         Mode::from_name(&name.to_ascii_lowercase()).unwrap_or_else(|| {
-            messages::warning(format_args!("RTL_MODE={name} is not a mode, so it is standard"));
-            Mode::Standard
+            messages::warning(format_args!("RTL_MODE={name} is not a mode, so it is hip"));
+            Mode::default()
         })
     }
 
@@ -229,6 +230,7 @@ impl Args {
             delay: self.delay.unwrap_or_default(),
             duration: self.duration,
             torch_labels: self.torch_labels,
+            torch_operators: self.torch_operators,
             no_perfetto: self.no_perfetto,
             keep_arguments: self.keep_arguments || variables::is_set(variables::KEEP_ARGUMENTS),
             ignored_signals: interrupt::ignored_signals(),

@@ -3,6 +3,7 @@
 //! Under `emit_nvtx`, PyTorch puts a marker around each operator and each `record_function`:
 //! `aten::mm, seq = 7, op_id = 9, sizes = [[8, 4], [4, 2]], input_op_ids = [(3,0), (0,-1)]`. Any of
 //! the fields may be absent. RPD's own calls have `{"seq": 7, "op_id": 9, "sizes": …}` as arguments.
+//! `rtl trace --torch-operators` writes `aten::mm, seq = 7, inputs = {…}`, with Kineto's keys.
 
 use rtl_model::FrameKind;
 use serde_json::{Map, Value};
@@ -82,12 +83,17 @@ impl<'a> Label<'a> {
 
 /// Nothing for a marker that PyTorch did not write.
 fn emitted(text: &str) -> Option<(Label<'_>, Sequence)> {
-    const FIELDS: [&str; 3] = [", seq = ", ", op_id = ", ", sizes = "];
+    const FIELDS: [&str; 4] =
+        [", seq = ", ", op_id = ", ", sizes = ", ", inputs = {\"Input Dims\""];
     let is_field = |&at: &usize| FIELDS.iter().any(|field| text[at..].starts_with(field));
     let first = text.match_indices(',').map(|(at, _)| at).find(is_field);
     let (name, fields) = text.split_at(first.or(text.starts_with("aten::").then_some(text.len()))?);
-    let [sequence, id, sizes] = FIELDS.map(|field| after(fields, field));
+    let [sequence, id, sizes, inputs] = FIELDS.map(|field| after(fields, field));
     let (sequence, sizes) = (sequence.and_then(number), sizes.map(array));
+    if inputs.is_some() {
+        let (inputs, _) = arguments(after(fields, ", inputs = ")?);
+        return Some((Label { kind: FrameKind::Operator, name, inputs }, sequence));
+    }
 
     // Nothing but its name and inputs tells an operator from a `record_function`, such as `FSDP::all_gather`.
     let has_namespace = name.split_once("::").is_some_and(|(namespace, _)| {

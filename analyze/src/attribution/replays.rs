@@ -1,13 +1,14 @@
 //! Gives the ops of each graph replay the frames that were around their launches at its capture.
 //!
-//! Of the graphs that have the replay's kernels, it is the one for the smallest size that holds the
-//! step. The pieces of a piecewise graph look alike, and follow each other as they were captured.
+//! `rtl trace` says which graph a launch replays. Otherwise, of the graphs that have the replay's
+//! kernels, it is the one for the smallest size that holds the step. The pieces of a piecewise graph
+//! look alike, and follow each other as they were captured.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 use rtl_model::{Graph, GraphSize, Health, Link, NodeWork, OpKind, Severity, Trace};
 
 use super::Frames;
@@ -19,7 +20,8 @@ use crate::{Analysis, steps, units};
 const SMALL_SIZE: i64 = 8;
 
 const NO_CAPTURE: &str = "Kernels that were replayed from a graph have no operator, shape or module of \
-    their own. A trace of the graphs' capture gives them those. Start vLLM with \
+    their own. `rtl trace --torch-operators` gives them operators and shapes. With PyTorch's profiler, \
+    it takes a trace of the graphs' capture: start vLLM with \
     `--profiler-config.capture_torch_profiler True`, or SGLang with `--enable-profile-cuda-graph` and \
     `SGLANG_GRAPH_BATCH_CAPTURE=1`, and give rtl the folder that then holds `capture_traces`. For a \
     program of your own, begin the profile before it captures.";
@@ -37,7 +39,7 @@ impl Mismatch {
         match self {
             Self::Kernels => {
                 "no captured graph has the same kernels in the same order, as when the capture \
-                 trace is of another model, version or batch size"
+                 trace is of another model, version or batch size, or the graph was changed"
             }
             Self::Unnamed => {
                 "the capture trace does not name the kernels, so no match can be verified"
@@ -103,8 +105,11 @@ impl<'a> Captured<'a> {
         let (kernels, others): (Vec<usize>, Vec<usize>) =
             ops.iter().partition(|&&op| trace.ops.kind[op] == OpKind::Kernel);
         let mut op_of_node = vec![None; self.graph.nodes.len()];
+        let doubtful = in_either_order(&kernels, trace);
         for (op, launch) in kernels.into_iter().zip(&found.launches) {
-            launch.iter().for_each(|&launch| op_of_node[self.kernel_nodes[launch]] = Some(op));
+            if let Some(launch) = launch.filter(|_| !doubtful.contains(&op)) {
+                op_of_node[self.kernel_nodes[launch]] = Some(op);
+            }
         }
         // Copies and fills have no names to go by, so all must agree.
         let transfers =
@@ -126,6 +131,20 @@ impl<'a> Captured<'a> {
     }
 }
 
+/// Kernels of one name that follow each other on two queues: the graph's branches keep no order.
+fn in_either_order(kernels: &[usize], trace: &Trace) -> HashSet<usize> {
+    let (ops, mut latest, mut doubtful) = (&trace.ops, HashMap::default(), HashSet::default());
+    if kernels.array_windows().any(|&[a, b]| ops.queue[a] != ops.queue[b]) {
+        for &op in kernels {
+            let namesake = latest.insert(ops.name_key(op), op);
+            if let Some(other) = namesake.filter(|&other| ops.queue[other] != ops.queue[op]) {
+                doubtful.extend([other, op]);
+            }
+        }
+    }
+    doubtful
+}
+
 pub(super) fn add<'a>(analysis: &'a Analysis, frames: &mut Frames<'a>, health: &mut Health) {
     let trace = &analysis.trace;
     if trace.graphs.is_empty() {
@@ -141,17 +160,20 @@ pub(super) fn add<'a>(analysis: &'a Analysis, frames: &mut Frames<'a>, health: &
     let graphs: Vec<_> = trace.graphs.iter().map(|it| Captured::new(it, &keys, frames)).collect();
     let (mut candidates, mut latest) = (HashMap::default(), HashMap::default());
     let mut mismatches = BTreeMap::<Mismatch, i64>::new();
-    for ((thread, ..), ops) in replays(analysis) {
+    for ((thread, _, launch), ops) in replays(analysis) {
         let kernels = ops.iter().filter(|&&op| trace.ops.kind[op] == OpKind::Kernel);
         let names: Vec<_> = kernels.map(|&op| trace.ops.name_key(op)).collect();
         let overlap = |&[a, b]: &[usize; 2]| {
             trace.ops.queue.get(a) != trace.ops.queue.get(b)
                 || trace.ops.start[b] < trace.ops.end[a]
         };
-        let key = (names, ops.array_windows().any(overlap));
-        let candidates = candidates.entry(key).or_insert_with_key(|(names, is_concurrent)| {
-            let aligned = graphs.iter().map(|it| align(names, &it.kernel_names, *is_concurrent));
-            Vec::from_iter(aligned.enumerate().filter_map(|(graph, it)| Some((graph, it?))))
+        let id = trace.calls.args.get(launch).and_then(Graph::id_in);
+        let key = (id, names, ops.array_windows().any(overlap));
+        let candidates = candidates.entry(key).or_insert_with_key(|(id, names, is_concurrent)| {
+            let possible = graphs.iter().enumerate().filter(|(_, it)| it.graph.id == *id);
+            Vec::from_iter(possible.filter_map(|(graph, it)| {
+                Some((graph, align(names, &it.kernel_names, *is_concurrent)?))
+            }))
         });
         match choose(candidates, &graphs, step_size(trace, ops[0]), latest.remove(&thread)) {
             Ok((graph, alignment)) => {

@@ -28,9 +28,9 @@ pub fn is_set(variable: &str) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     /// Every kernel, copy and marker.
-    #[default]
     Standard,
     /// HIP calls as well.
+    #[default]
     Hip,
 }
 

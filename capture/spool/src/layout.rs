@@ -3,7 +3,7 @@
 //! Whatever a live writer and its reader signal to each other is a single byte, because a reader
 //! that uses `pread` may see a wider value half written.
 //!
-//! # Format, version 2
+//! # Format, version 3
 //!
 //! Integers are little-endian, times are nanoseconds on `CLOCK_BOOTTIME`, and text is padded with
 //! NULs. A header is followed by chunks of equal size. The file is memory-mapped, so a record
@@ -43,7 +43,7 @@
 //! ```
 
 pub const MAGIC: &[u8; 8] = b"RTLSPOOL";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const HEADER_BYTES: usize = 4096;
 /// Records are a whole number of slots, and a chunk's first slot describes the chunk.
 pub const SLOT_BYTES: usize = 32;

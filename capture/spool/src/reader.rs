@@ -6,8 +6,8 @@ use std::path::Path;
 use std::{fmt, io};
 
 use crate::bytes::{read_at, u16_at, u32_at, u64_at, word_at};
+use crate::encoding::{SLOTS_AT, is_definition};
 use crate::layout::{self, HEADER_BYTES, SLOT_BYTES, chunk, chunk_offset, header};
-use crate::record::{SLOTS_AT, is_definition};
 use crate::{Header, Record};
 
 const CHUNK_SIZES: std::ops::RangeInclusive<usize> = 256..=64 << 20;
@@ -117,7 +117,8 @@ impl Reader {
     /// the spool of a process that has ended.
     ///
     /// A [`Record::Gpu`], [`Record::Name`] or [`Record::Marker`] comes before every kernel, copy,
-    /// call and marker end that refers to it, unless it found no room. There is no other order.
+    /// call and marker end that refers to it, and a [`Record::GraphFrame`] before its nodes, unless
+    /// it found no room. There is no other order.
     pub fn read(&mut self, mut visit: impl FnMut(Record<'_>)) -> Result<(), Error> {
         // What a record refers to was written before it, but perhaps to a chunk that had already
         // been looked at. A second look finds it.

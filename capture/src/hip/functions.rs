@@ -5,33 +5,55 @@
 
 use std::ffi::CStr;
 
+use super::graphs::Role::{Begin, Derive, Destroy, End, Kernel, Stub, Update};
 use super::*;
+
+/// The stream of a `hipLaunchConfig_t` or a `HIP_LAUNCH_CONFIG`, which is the fifth word of both.
+fn stream_in(config: usize) -> usize {
+    // SAFETY: HIP takes null or such a structure.
+    let words = unsafe { std::ptr::with_exposed_provenance::<[usize; 5]>(config).as_ref() };
+    words.map_or(0, |words| words[4])
+}
 
 wrap! {
     // Launches
-    hipDrvLaunchKernelEx(config f args extra);
-    hipExtLaunchKernel(f gxy gz bxy bz args lds s e0 e1 flags) stream = s;
+    hipDrvLaunchKernelEx(config f args extra) stream = stream_in(config), role = Kernel(f);
+    hipExtLaunchKernel(f gxy gz bxy bz args lds s e0 e1 flags) stream = s, role = Stub(f);
     hipExtLaunchMultiKernelMultiDevice(list devices flags);
-    hipExtModuleLaunchKernel(f gx gy gz bx by bz lds s args extra e0 e1 flags) stream = s;
-    hipGraphLaunch(graph s) stream = s;
-    hipGraphLaunch_spt(graph s) stream = s;
-    hipHccModuleLaunchKernel(f gx gy gz bx by bz lds s args extra e0 e1) stream = s;
+    hipExtModuleLaunchKernel(f gx gy gz bx by bz lds s args extra e0 e1 flags) stream = s, role = Kernel(f);
+    hipGraphLaunch(exec s) stream = s, replay = exec;
+    hipGraphLaunch_spt(exec s) stream = s, replay = exec;
+    hipHccModuleLaunchKernel(f gx gy gz bx by bz lds s args extra e0 e1) stream = s, role = Kernel(f);
     hipLaunchByPtr(f);
-    hipLaunchCooperativeKernel(f gxy gz bxy bz args lds s) stream = s;
+    hipLaunchCooperativeKernel(f gxy gz bxy bz args lds s) stream = s, role = Stub(f);
     hipLaunchCooperativeKernelMultiDevice(list devices flags);
-    hipLaunchCooperativeKernel_spt(f gxy gz bxy bz args lds s) stream = s;
+    hipLaunchCooperativeKernel_spt(f gxy gz bxy bz args lds s) stream = s, role = Stub(f);
     hipLaunchHostFunc(s f data) stream = s;
     hipLaunchHostFunc_spt(s f data) stream = s;
-    hipLaunchKernel(f gxy gz bxy bz args lds s) stream = s;
-    hipLaunchKernelExC(config f args);
-    hipLaunchKernel_spt(f gxy gz bxy bz args lds s) stream = s;
-    hipModuleLaunchCooperativeKernel(f gx gy gz bx by bz lds s args) stream = s;
+    hipLaunchKernel(f gxy gz bxy bz args lds s) stream = s, role = Stub(f);
+    hipLaunchKernelExC(config f args) stream = stream_in(config), role = Stub(f);
+    hipLaunchKernel_spt(f gxy gz bxy bz args lds s) stream = s, role = Stub(f);
+    hipModuleLaunchCooperativeKernel(f gx gy gz bx by bz lds s args) stream = s, role = Kernel(f);
     hipModuleLaunchCooperativeKernelMultiDevice(list devices flags);
-    hipModuleLaunchKernel(f gx gy gz bx by bz lds s args extra) stream = s;
+    hipModuleLaunchKernel(f gx gy gz bx by bz lds s args extra) stream = s, role = Kernel(f);
     _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
-        (f gx gy gz bx by bz lds s args extra e0 e1 flags) stream = s;
+        (f gx gy gz bx by bz lds s args extra e0 e1 flags) stream = s, role = Kernel(f);
     _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
-        (f gx gy gz bx by bz lds s args extra e0 e1) stream = s;
+        (f gx gy gz bx by bz lds s args extra e0 e1) stream = s, role = Kernel(f);
+
+    // Graphs
+    hipGraphClone(out graph) role = Derive { out, graph };
+    hipGraphDestroy(graph) role = Destroy(graph);
+    hipGraphExecDestroy(exec) role = Destroy(exec);
+    hipGraphExecUpdate(exec graph node result) role = Update { exec, graph };
+    hipGraphInstantiate(out graph node log n) role = Derive { out, graph };
+    hipGraphInstantiateWithFlags(out graph flags) role = Derive { out, graph };
+    hipGraphInstantiateWithParams(out graph params) role = Derive { out, graph };
+    hipStreamBeginCapture(s mode) stream = s, role = Begin;
+    hipStreamBeginCaptureToGraph(s graph nodes edges n mode) stream = s, role = Begin;
+    hipStreamBeginCapture_spt(s mode) stream = s, role = Begin;
+    hipStreamEndCapture(s out) stream = s, role = End;
+    hipStreamEndCapture_spt(s out) stream = s, role = End;
 
     // Copies
     hipDrvMemcpy2DUnaligned(copy);
@@ -152,14 +174,14 @@ wrap! {
     // Synchronisation
     hipCtxSynchronize();
     hipDeviceSynchronize();
-    hipEventRecord(event s) stream = s;
-    hipEventRecordWithFlags(event s flags) stream = s;
-    hipEventRecord_spt(event s) stream = s;
-    hipEventSynchronize(event);
+    hipEventRecord(e s) stream = s, event = e;
+    hipEventRecordWithFlags(e s flags) stream = s, event = e;
+    hipEventRecord_spt(e s) stream = s, event = e;
+    hipEventSynchronize(e) event = e;
     hipStreamSynchronize(s) stream = s;
     hipStreamSynchronize_spt(s) stream = s;
-    hipStreamWaitEvent(s event flags) stream = s;
-    hipStreamWaitEvent_spt(s event flags) stream = s;
+    hipStreamWaitEvent(s e flags) stream = s, event = e;
+    hipStreamWaitEvent_spt(s e flags) stream = s, event = e;
     hipStreamWaitValue32(s ptr value flags mask) stream = s;
     hipStreamWaitValue64(s ptr value flags mask) stream = s;
 }

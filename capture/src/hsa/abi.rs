@@ -25,24 +25,14 @@ impl Signal {
         unsafe { AtomicI64::from_ptr(self.field(8)) }.load(Acquire)
     }
 
-    /// The GPU's own time at the start of the last packet that completed this signal.
+    /// The GPU's own times at the start and the end of the last packet that completed this signal.
     ///
     /// # Safety
     /// The signal has not been destroyed.
     #[inline]
-    pub(super) unsafe fn start_tick(self) -> u64 {
-        // SAFETY: `amd_signal_t::start_ts`, of a signal that the caller says is alive.
-        unsafe { AtomicU64::from_ptr(self.field(32)) }.load(Relaxed)
-    }
-
-    /// The GPU's own time at the end of the last packet that completed this signal.
-    ///
-    /// # Safety
-    /// The signal has not been destroyed.
-    #[inline]
-    pub(super) unsafe fn end_tick(self) -> u64 {
-        // SAFETY: `amd_signal_t::end_ts`, of a signal that the caller says is alive.
-        unsafe { AtomicU64::from_ptr(self.field(40)) }.load(Relaxed)
+    pub(super) unsafe fn ticks(self) -> [u64; 2] {
+        // SAFETY: `amd_signal_t::start_ts` and `end_ts`, of a signal that the caller says is alive.
+        [32, 40].map(|at| unsafe { AtomicU64::from_ptr(self.field(at)) }.load(Relaxed))
     }
 
     fn field<T>(self, offset: usize) -> *mut T {

@@ -68,16 +68,8 @@ unsafe extern "C" fn add_markers(
         let [start, .., signal] = *words;
         if signal != 0 && packet::is_kernel(start as u8, (start >> 16) as u8) {
             let start = u64::from(packet::INTERCEPT_MARKER_FORMAT) << 16;
-            marked.push([
-                start,
-                (check as *const ()).expose_provenance() as u64,
-                signal,
-                0,
-                0,
-                0,
-                0,
-                0,
-            ]);
+            let callback = (check as *const ()).expose_provenance() as u64;
+            marked.push([start, callback, signal, 0, 0, 0, 0, 0]);
         }
     }
     // SAFETY: the runtime copies the packets before it returns.

@@ -64,7 +64,7 @@ impl Watch {
     /// `last` chance.
     fn settle(&self, signal: Signal, last: bool, ended: &mut Vec<Ended>) -> bool {
         // SAFETY: a watched signal is alive.
-        let (value, tick) = unsafe { (signal.value(), signal.end_tick()) };
+        let (value, tick) = unsafe { (signal.value(), signal.ticks()[1]) };
         let Some(op) = self.op else { return value <= self.done_at || last && value <= 0 };
         // The host may lower a signal too. The times of copies lie elsewhere.
         let stamped = tick != self.old_tick || matches!(op, Op::Copy(_));
@@ -131,7 +131,7 @@ impl Borrowed {
             }
             // SAFETY: the caller's promise.
             let (done_at, old_tick) =
-                unsafe { (signal.value().saturating_sub(1), signal.end_tick()) };
+                unsafe { (signal.value().saturating_sub(1), signal.ticks()[1]) };
             shard.watches.insert(signal.0, Watch { op: Some(op), done_at, old_tick });
         });
     }

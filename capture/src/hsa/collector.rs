@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::queue::Search;
 use super::tracker::Tracker;
-use crate::sys;
+use crate::{process, sys};
 
 const BUSY_PERIOD: Duration = Duration::from_millis(1);
 const IDLE_PERIOD: Duration = Duration::from_millis(16);
@@ -64,6 +64,7 @@ impl Collector {
             }
             self.answered.store(asked, SeqCst);
             tracker.queues.all().iter().for_each(|queue| queue.rescue_stalled(tracker));
+            process::existing_spool().inspect(|spool| spool.restock());
             period = if busy { BUSY_PERIOD } else { IDLE_PERIOD.min(2 * period) };
         }
     }

@@ -6,12 +6,15 @@
 
 use std::ptr;
 
+use rtl_spool::Loss;
+
 use super::abi::{self, Agent, CopyRequest, HsaQueue, QueueRequest, SUCCESS, Signal, Status};
 use super::api::{self, Slot, Tables, extension};
 use super::copies::{self, End};
-use super::queue::{self, Queue};
+use super::queue::Queue;
 use super::tracker::{self, Tracker};
 use super::unfollowed;
+use crate::{process, settings};
 
 pub(super) fn install(tables: &Tables) {
     macro_rules! hooks {
@@ -58,6 +61,18 @@ macro_rules! define {
 #[inline]
 fn tracked(queue: *const HsaQueue) -> Option<&'static Queue> {
     tracker::get()?.queues.by_address(queue)
+}
+
+/// Counts the packets of a call that has just returned `result`, on a queue that was made by a way
+/// that we do not replace.
+#[cold]
+fn unseen<T>(queue: *const HsaQueue, result: T, packets: impl FnOnce(&T) -> u64) -> T {
+    // SAFETY: the runtime has just used this queue.
+    let runs_kernels = unsafe { (*queue).runs_kernels() };
+    if runs_kernels && tracker::get().is_some() && settings::get().is_recording() {
+        process::lose(Loss::UnseenPackets, packets(&result));
+    }
+    result
 }
 
 /// Takes a finished op's times from a signal before the workload uses that signal again.
@@ -128,38 +143,22 @@ define! {
     }
 
     fn store_write_index(queue: *const HsaQueue, index: u64) {
-        match tracked(queue) {
-            Some(tracked) => drop(tracked.claim(|_| index)),
-            None => {
-                original();
-                // SAFETY: the runtime has just used this queue.
-                unsafe { queue::count_unseen(queue, 1) };
-            }
-        }
+        let Some(tracked) = tracked(queue) else { return unseen(queue, original(), |_| 1) };
+        tracked.claim(|_| index);
     }
 
     fn swap_write_index(queue: *const HsaQueue, expected: u64, index: u64) -> u64 {
+        let next = |now| if now == expected { index } else { now };
         match tracked(queue) {
-            Some(tracked) => tracked.claim(|now| if now == expected { index } else { now }),
-            None => {
-                let before = original();
-                let claimed = if before == expected { index.saturating_sub(before) } else { 0 };
-                // SAFETY: the runtime has just used this queue.
-                unsafe { queue::count_unseen(queue, claimed) };
-                before
-            }
+            Some(tracked) => tracked.claim(next),
+            None => unseen(queue, original(), |&before| next(before).saturating_sub(before)),
         }
     }
 
     fn add_write_index(queue: *const HsaQueue, count: u64) -> u64 {
         match tracked(queue) {
             Some(tracked) => tracked.claim(|now| now.wrapping_add(count)),
-            None => {
-                let before = original();
-                // SAFETY: the runtime has just used this queue.
-                unsafe { queue::count_unseen(queue, count) };
-                before
-            }
+            None => unseen(queue, original(), |_| count),
         }
     }
 

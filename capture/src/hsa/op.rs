@@ -50,7 +50,7 @@ impl Op {
                     process::lose(Loss::MovedSignal, 1);
                     return None;
                 }
-                Self::Kernel(_) => ticks = [signal.start_tick(), signal.end_tick()],
+                Self::Kernel(_) => ticks = signal.ticks(),
                 Self::Copy(_) => _ = api::get_async_copy_time(signal, &mut ticks),
             }
         }

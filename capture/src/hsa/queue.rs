@@ -23,7 +23,7 @@ use self::signals::{Collection, Pool};
 use super::abi::{HsaQueue, Packet, Signal, packet};
 use super::api;
 use super::op::{Dispatch, Op};
-use super::tracker::{self, Tracker};
+use super::tracker::Tracker;
 use crate::brief_lock::BriefLock;
 use crate::thread::{self, Origin};
 use crate::{prefetch, process, settings};
@@ -76,19 +76,6 @@ impl Front {
                 process::lose(Loss::UnseenPackets, packets);
             }
         }
-    }
-}
-
-/// Counts packets on a queue that was made by a way that we do not replace.
-///
-/// # Safety
-/// `queue` is alive.
-#[cold]
-pub(super) unsafe fn count_unseen(queue: *const HsaQueue, packets: u64) {
-    // SAFETY: the caller's promise.
-    let runs_kernels = unsafe { (*queue).runs_kernels() };
-    if runs_kernels && tracker::get().is_some() && settings::get().is_recording() {
-        process::lose(Loss::UnseenPackets, packets);
     }
 }
 

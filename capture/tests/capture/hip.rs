@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rtl_spool::Argument;
 use rtl_spool::env::Mode;
 
 use crate::support::{Run, built};
@@ -13,13 +14,23 @@ fn streams_wait_for_each_other_on_two_gpus() {
         let recording = run.exact_and_marked(200).remove(0);
         let queues: BTreeSet<_> = recording.kernels.iter().map(|it| (it.gpu, it.queue)).collect();
         assert_eq!(queues.len(), 4);
+
+        // Each wait names the event that was just recorded on the other stream.
+        let calls = recording.calls.values();
+        let calls = Vec::from_iter(calls.filter(|it| recording.call_name(it.id).contains("Event")));
+        assert_eq!(calls.len(), 400);
+        for [record, wait] in calls.as_chunks().0 {
+            assert!(matches!(record.argument, Some(Argument::Event(_))));
+            assert!(wait.argument == record.argument && wait.stream != record.stream);
+        }
+        assert_ne!(calls[0].argument, calls[399].argument);
     }
 }
 
 #[test]
 fn threads_share_queues() {
     for run in Run::on_both_gpus() {
-        let run = run.with("RTL_MODE", "hip").with("GPU_MAX_HW_QUEUES", "2");
+        let run = run.with("GPU_MAX_HW_QUEUES", "2");
         run.finish("streams", "threads");
         let recording = run.exact_and_marked(1800).remove(0);
         for kernel in &recording.kernels {
@@ -32,7 +43,7 @@ fn threads_share_queues() {
 #[test]
 fn ten_thousand_replays_against_a_full_queue() {
     for run in Run::on_both_gpus() {
-        let run = run.with("RTL_MODE", "hip").with("SIMULATOR_KERNEL_NS", "10000");
+        let run = run.with("SIMULATOR_KERNEL_NS", "10000");
         let run = run.with("ROC_AQL_QUEUE_SIZE", "1024");
         run.finish("streams", "graphs");
         let recording = run.exact(70_000).remove(0);
@@ -77,14 +88,14 @@ fn the_programs_own_events_are_right() {
 
 #[test]
 fn copies_have_direction_bytes_marker_and_call() {
-    let run = Run::new().with("RTL_MODE", "hip");
+    let run = Run::new();
     run.finish("streams", "copies");
     let recording = run.exact(0).remove(0);
     assert_eq!(recording.header.mode, Mode::Hip);
     let described = recording.copies.iter().map(|copy| {
         let (marker, call) =
             (&*recording.markers[&copy.marker].name, recording.call_name(copy.call));
-        assert_eq!(recording.calls[&copy.call].bytes, Some(copy.bytes));
+        assert_eq!(recording.calls[&copy.call].argument, Some(Argument::Bytes(copy.bytes)));
         (marker, call, copy.from, copy.to, copy.bytes)
     });
     assert_eq!(
@@ -117,7 +128,7 @@ fn copies_have_direction_bytes_marker_and_call() {
 
 #[test]
 fn every_way_of_launching_is_linked_to_its_kernel() {
-    let run = Run::new().with("RTL_MODE", "hip").with("CODE_OBJECT", built("first.hsaco"));
+    let run = Run::new().with("CODE_OBJECT", built("first.hsaco"));
     run.finish("streams", "entry_points");
     let recording = run.exact(5).remove(0);
     for kernel in &recording.kernels {

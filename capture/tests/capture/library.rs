@@ -30,9 +30,11 @@ fn other_lookups_are_unchanged_and_leave_no_file() {
 #[test]
 fn a_privately_loaded_hip_gets_its_arguments() {
     built("plugin.so");
-    Run::new().finish("lookups", "private_hip");
+    let run = Run::new().with("RTL_MODE", "standard");
+    run.finish("lookups", "private_hip");
+    assert!(run.spools().is_empty());
 
-    let run = Run::new().with("RTL_MODE", "hip");
+    let run = Run::new();
     run.finish("lookups", "private_hip");
     let recording = run.recording();
     let call = recording.calls.values().next().unwrap();

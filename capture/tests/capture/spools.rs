@@ -37,6 +37,17 @@ fn the_size_limit_is_for_all_processes_together() {
 }
 
 #[test]
+fn chunks_that_were_made_ahead_are_filled_before_anything_is_lost() {
+    let run = Run::limited(Some(12 * CHUNK));
+    run.finish("streams", "graphs");
+    let Recording { header, kernels, calls, markers, .. } = run.recording();
+    assert_eq!(kernels.len() as u64 + header.lost(Loss::KernelsWithoutRoom), 70_000);
+    let ends = markers.values().filter(|marker| marker.end.is_some()).count();
+    let bytes = 64 * (kernels.len() + calls.len() + markers.len()) + 32 * ends;
+    assert!((12 * CHUNK - 8192..12 * CHUNK).contains(&(bytes as u64)), "{bytes}");
+}
+
+#[test]
 fn a_full_disk_stops_recording_and_nothing_else() {
     let run = Run::new().with("FULL_AT", "600000");
     run.finish("markers", "many");

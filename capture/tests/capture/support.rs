@@ -119,8 +119,7 @@ impl Run {
             for code in ["first.hsaco", "second.hsaco"] {
                 self.built(code);
             }
-            let other = env::var_os("RTL_TEST_SIMULATOR").map(PathBuf::from);
-            command = Command::new(other.unwrap_or_else(|| self.built("simulate")));
+            command = Command::new(self.built("simulate"));
             command.arg(self.built(program));
         }
         command.arg(scenario).current_dir(self.path()).env("RTL_SPOOL", self.path());
@@ -178,8 +177,6 @@ impl Run {
         let mut all: Vec<_> = whole.filter_map(|line| Logged::parse(line, kind)).collect();
         all.retain(|logged| kind != "kernel" || logged.size != 2048);
         all.sort();
-        // A simulator that logs through stdio can repeat a line when the workload forks.
-        all.dedup();
         all
     }
 

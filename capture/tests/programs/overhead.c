@@ -38,11 +38,23 @@ static long collector_ns(void) {
     return time;
 }
 
+/* From stand_ins.c. The real one takes microseconds, and varies by more than we add. */
+int hipLaunchKernel(void (*dispatch)(hsa_signal_t), long, long, long, long, hsa_signal_t, long, long);
+
+static struct kernel kernel;
+static hsa_queue_t *queue;
+
+static inline void dispatch_with(hsa_signal_t signal) {
+    uint64_t index = hsa_queue_add_write_index_screlease(queue, 1);
+    write_kernel(queue, index, KERNEL, &kernel, 1, 1, signal);
+    ring(queue, index);
+}
+
 /* Bursts fit the queue, so the time is that of launching, and never of waiting for room. */
 static void launch_all(int with_signals) {
     start_runtime();
-    struct kernel kernel = load_kernel(gpus[0], "first");
-    hsa_queue_t *queue = new_queue(gpus[0], 4096);
+    kernel = load_kernel(gpus[0], "first");
+    queue = new_queue(gpus[0], 4096);
     hsa_signal_t signals[BURST] = {0};
     for (int i = 0; with_signals && i < BURST; i++)
         OK(hsa_amd_signal_create(0, 0, NULL, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signals[i]));
@@ -53,9 +65,7 @@ static void launch_all(int with_signals) {
         uint64_t start = time_on(timing);
         for (int i = 0; i < BURST; i++) {
             if (with_signals) hsa_signal_silent_store_relaxed(signals[i], 1);
-            uint64_t index = hsa_queue_add_write_index_screlease(queue, 1);
-            write_kernel(queue, index, KERNEL, &kernel, 1, 1, signals[i]);
-            ring(queue, index);
+            hipLaunchKernel(dispatch_with, 1, 1, 1, 1, signals[i], 0, 0);
         }
         spent += time_on(timing) - start;
         synchronise(queue);

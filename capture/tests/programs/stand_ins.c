@@ -20,3 +20,11 @@ int hipMemset3DAsync(pitched to, int value, extent size, size_t stream) {
     for (int i = 0; i < 9; i++) number = number * 10 + digits[i];
     return (int)number;
 }
+
+/* Leaves the dispatch to its caller's function. */
+int hipLaunchKernel(void (*dispatch)(size_t), size_t gxy, size_t gz, size_t bxy, size_t bz,
+                    size_t argument, size_t lds, size_t stream) {
+    (void)gxy, (void)gz, (void)bxy, (void)bz, (void)lds, (void)stream;
+    dispatch(argument);
+    return 0;
+}

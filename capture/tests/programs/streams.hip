@@ -3,6 +3,7 @@
 #include <hip/hip_ext.h>
 #include <hip/hip_runtime.h>
 
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -77,6 +78,94 @@ static void graphs() {
     OK(hipStreamSynchronize(stream));
 }
 
+// Captures `work` inside a range that is no part of the graph.
+template <typename Work> static hipGraph_t capture(hipStream_t stream, Work work) {
+    hipGraph_t graph;
+    push_for("capture", 0);
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    work();
+    OK(hipStreamEndCapture(stream, &graph));
+    pop();
+    return graph;
+}
+
+// Launches in a range like PyTorch's around an operator, whose shape is the kernel's width.
+static void operate(hipStream_t stream, unsigned width) {
+    roctxRangePushA(("test::op, sizes = [[" + std::to_string(width) + "]]").c_str());
+    if (width % 2)
+        plain<<<width, 1, 0, stream>>>();
+    else
+        generic<<<width, 1, 0, stream>>>(0);
+    pop();
+}
+
+// Graphs that are captured during a pause, and replayed after it. A kernel's tens say which it is of.
+static void marked_graphs() {
+    hipStream_t stream = new_stream(), busy = new_stream();
+    void *memory;
+    OK(hipMalloc(&memory, 1024));
+    std::vector<hipGraphExec_t> replays;
+    auto instantiate = [&](hipGraph_t graph) {
+        OK(hipGraphInstantiate(&replays.emplace_back(), graph, nullptr, nullptr, 0));
+        OK(hipGraphDestroy(graph));
+    };
+    auto fork_and_join = [&](unsigned on_main, unsigned on_side, unsigned after) {
+        // HIP 5.2 crashes if a stream joins a second capture.
+        hipStream_t side = new_stream();
+        hipEvent_t fork = new_event(), join = new_event();
+        OK(hipEventRecord(fork, stream));
+        OK(hipStreamWaitEvent(side, fork, 0));
+        operate(stream, on_main);
+        operate(side, on_side);
+        OK(hipEventRecord(join, side));
+        OK(hipStreamWaitEvent(stream, join, 0));
+        operate(stream, after);
+    };
+    roctxProfilerPause(0);
+
+    // Two with the same kernels, which nothing but their handles tells apart.
+    for (unsigned tens : {10, 20}) {
+        instantiate(capture(stream, [&] {
+            roctxRangePushA("layer");
+            operate(stream, tens + 1);
+            operate(busy, 99);
+            std::thread([&] { operate(stream, tens + 2); }).join();
+            roctxRangePushA("test::fill, sizes = [[256]]");
+            OK(hipMemsetD32Async(memory, 0, 256, stream));
+            pop();
+            operate(stream, tens + 3);
+            pop();
+        }));
+    }
+    instantiate(capture(stream, [&] { fork_and_join(31, 32, 33); }));
+    instantiate(capture(stream, [&] { fork_and_join(41, 43, 44); }));
+
+    // One that is changed after its capture, and one that is made by hand.
+    auto add_kernel = [](hipGraph_t graph, unsigned width) {
+        hipGraphNode_t node;
+        void *none[] = {nullptr};
+        hipKernelNodeParams kernel = {dim3(1), nullptr, (void *)plain, dim3(width), none, 0};
+        OK(hipGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
+        return graph;
+    };
+    instantiate(add_kernel(capture(stream, [&] { operate(stream, 51); }), 53));
+    hipGraph_t by_hand;
+    OK(hipGraphDestroy(capture(stream, [&] { operate(stream, 61); })));
+    OK(hipGraphCreate(&by_hand, 0));
+    instantiate(add_kernel(by_hand, 63));
+    OK(hipDeviceSynchronize());
+
+    roctxProfilerResume(0);
+    for (int step = 0; step < 3; step++) {
+        roctxRangePushA("step");
+        for (hipGraphExec_t replay : replays) {
+            OK(hipGraphLaunch(replay, stream));
+            OK(hipDeviceSynchronize());
+        }
+        pop();
+    }
+}
+
 // Prints the nanoseconds between events that are tied to each kernel, then between two around all.
 static void events() {
     hipStream_t stream = new_stream();
@@ -148,6 +237,7 @@ int main(int argc, char **argv) {
     SCENARIO(streams);
     SCENARIO(threads);
     SCENARIO(graphs);
+    SCENARIO(marked_graphs);
     SCENARIO(events);
     SCENARIO(copies);
     SCENARIO(entry_points);

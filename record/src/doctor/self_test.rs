@@ -124,7 +124,7 @@ fn run_traced(hip: &Path, installed: &Installed) -> io::Result<(Outcome, Recorde
     let folder = tempfile::tempdir()?;
     Control::create(folder.path(), None, false)?;
     let mut command = workload(hip);
-    environment::capture(&mut command, installed, folder.path(), Mode::Standard);
+    environment::capture(&mut command, installed, folder.path(), Mode::default());
     let outcome = run(&mut command)?;
     let mut recorded = Recorded::default();
     for spool in rtl_spool::spools_in(folder.path())? {

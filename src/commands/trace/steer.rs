@@ -12,10 +12,11 @@ use crate::messages;
 use crate::naming::shell_word;
 
 /// The arguments that mean nothing once the workload is running.
-pub(super) const LAUNCH_ONLY: [&str; 10] = [
+pub(super) const LAUNCH_ONLY: [&str; 11] = [
     "command",
     "mode",
     "torch_labels",
+    "torch_operators",
     "keep_arguments",
     "max_size",
     "sample_every",

@@ -23,7 +23,7 @@ fn logged_kernels(sandbox: &Sandbox) -> Value {
 fn merges_ranks_exactly_with_their_calls_and_markers() {
     let sandbox = Sandbox::new();
     let streams = SIMULATOR.join("streams");
-    let ranks = ["trace", "-m", "hip", "sh", "-c", r#""$0" streams & "$0" streams"#];
+    let ranks = ["trace", "sh", "-c", r#""$0" streams & "$0" streams"#];
     let stdout = rtl(&sandbox, &ranks).arg(streams).simulated(&sandbox).outcome().success();
     assert!(stdout.contains("400 GPU ops on 2 GPUs"), "{stdout}");
     let query = "SELECT start_ns, end_ns, pid, gpu, grid_x FROM ops ORDER BY 1, 2, 3, 4, 5";
@@ -75,4 +75,46 @@ fn the_markers_of_emit_nvtx_give_operators() {
     let query = "SELECT framework_op, input_dims FROM ops ORDER BY start_ns";
     let fill = ["Fill", "[[256],[]]"];
     assert_eq!(sandbox.query(&["trace.db"], query), json!([fill, fill, [null, null]]));
+}
+
+#[test]
+fn replays_carry_the_markers_of_a_capture_during_a_pause() {
+    let sandbox = Sandbox::new();
+    let mut command = rtl(&sandbox, &["trace"]);
+    command.arg(SIMULATOR.join("streams")).arg("marked_graphs").simulated(&sandbox);
+    command.outcome().success();
+    rtl(&sandbox, &["convert", "trace.db", "-o", "export.rpd"]).outcome().success();
+
+    let query =
+        "SELECT CASE o.kind WHEN 'fill' THEN 0 ELSE grid_x END, input_dims, r.name, count(*)
+                 FROM ops o JOIN regions r ON r.id = region_id GROUP BY 1, 2, 3 ORDER BY 1";
+    let expected = json!([
+        [0, "[[256]]", "layer", 6],
+        [11, "[[11]]", "layer", 3],
+        // Another thread launched it.
+        [12, "[[12]]", "step", 3],
+        [13, "[[13]]", "layer", 3],
+        [21, "[[21]]", "layer", 3],
+        [22, "[[22]]", "step", 3],
+        [23, "[[23]]", "layer", 3],
+        [31, "[[31]]", "step", 3],
+        [32, "[[32]]", "step", 3],
+        [33, "[[33]]", "step", 3],
+        // Branches with one kernel may run in either order.
+        [41, null, "step", 3],
+        [43, null, "step", 3],
+        [44, "[[44]]", "step", 3],
+        // These are not the graphs that were captured.
+        [51, null, "step", 3],
+        [53, null, "step", 3],
+        [63, null, "step", 3],
+    ]);
+    for trace in ["trace.db", "export.rpd"] {
+        assert_eq!(sandbox.query(&[trace], query), expected);
+    }
+    let regions = "SELECT name, depth, calls FROM regions ORDER BY depth";
+    assert_eq!(sandbox.query(&["trace.db"], regions), json!([["step", 0, 3], ["layer", 1, 6]]));
+    let health =
+        "SELECT code, occurrences FROM health WHERE code LIKE '%replay%' OR severity != 'info'";
+    assert_eq!(sandbox.query(&["trace.db"], health), json!([["replay_unmatched", 6]]));
 }

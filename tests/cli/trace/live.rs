@@ -175,7 +175,8 @@ fn with_no_trace_the_disk_is_used_again() {
         sizes.push(files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>());
         run.proceed();
     }
-    assert!(sizes[ROUNDS - 1] - sizes[0] <= 512 << 10, "{sizes:?}");
+    // Two chunks are made ahead.
+    assert!(sizes[ROUNDS - 1] - sizes[0] <= 4 * (256 << 10), "{sizes:?}");
     assert_eq!(run.finish().success(), "");
     assert_eq!(sandbox.files(), [".log"]);
 }

@@ -1,8 +1,8 @@
-//! `--torch-labels`.
+//! `--torch-labels` and `--torch-operators`.
 
-use std::env;
+use std::{env, fs};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::support::*;
 use crate::support::{Sandbox, python_with_torch};
@@ -74,4 +74,62 @@ class Worker:
     );
     let unclosed = "SELECT * FROM rtl_health WHERE code = 'unclosed_markers'";
     assert_eq!(sqlite(&sandbox, "trace.db", unclosed), json!([]));
+}
+
+#[test]
+fn operators_are_as_pytorchs_profiler_has_them_and_reach_into_graphs() {
+    let Some(python) = python_with_torch() else { return };
+    let (sandbox, program) = (Sandbox::new(), PROGRAM.replace("labels.py", "operators.py"));
+    let mut command = rtl(&sandbox, &["trace", "--torch-operators", &python, &program]);
+    let outcome = command.simulated(&sandbox).outcome();
+    assert!(!outcome.stderr.contains("RecordFunction"), "{outcome:?}");
+    outcome.success();
+
+    const KEYS: [&str; 3] = ["Input Dims", "Input type", "Concrete Inputs"];
+    let profile: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("profile.json")).unwrap()).unwrap();
+    let events = profile["traceEvents"].as_array().unwrap().iter();
+    let mut events: Vec<_> = events.filter(|event| event["cat"] == "cpu_op").collect();
+    events.sort_by_key(|event| event["args"]["Ev Idx"].as_u64());
+    let query = "SELECT m.name FROM markers m JOIN markers p ON p.name = 'profiled'
+                 WHERE m.start_ns > p.start_ns AND m.end_ns < p.end_ns ORDER BY m.start_ns";
+    let markers = sandbox.query(&["trace.db"], query);
+    assert!(events.len() > 100 && events.len() == markers.as_array().unwrap().len());
+    for (event, marker) in events.iter().zip(markers.as_array().unwrap()) {
+        let (label, inputs) = marker[0].as_str().unwrap().split_once(", inputs = ").unwrap();
+        let (args, inputs) = (&event["args"], serde_json::from_str::<Value>(inputs).unwrap());
+        // The profiler copies a node's number to the call around it.
+        let sequence = args.get("Sequence number").filter(|_| !label.starts_with("autograd::"));
+        let sequence = sequence.map(|it| format!(", seq = {it}"));
+        assert_eq!(
+            label,
+            event["name"].as_str().unwrap().to_owned() + &sequence.unwrap_or_default()
+        );
+        for key in KEYS {
+            assert_eq!(&inputs[key], args.get(key).unwrap_or(&json!([])), "{label}");
+        }
+    }
+
+    let query = "SELECT framework_op, input_dims, r.name, r.depth
+                 FROM ops LEFT JOIN regions r ON r.id = region_id ORDER BY start_ns";
+    let expected =
+        json!([["test::fill", "[[8],[]]", null, null], ["test::fill", "[[32,64],[]]", "mlp", 1]]);
+    assert_eq!(sandbox.query(&["trace.db"], query), expected);
+    let types = "SELECT input_types FROM framework_shapes ORDER BY 1";
+    let expected = json!([[r#"["c10::Half","Scalar"]"#], [r#"["float","Scalar"]"#]]);
+    assert_eq!(sandbox.query(&["trace.db"], types), expected);
+    assert_eq!(sqlite(&sandbox, "trace.db", "SELECT * FROM rtl_health"), json!([]));
+}
+
+#[test]
+fn without_a_compiler_the_workload_runs_and_is_told_why_it_has_no_operators() {
+    let sandbox = Sandbox::new();
+    let torch = "import types\n__version__ = '2.9'\nversion = types.SimpleNamespace(git_version='')\n\
+                 def compiled_with_cxx11_abi(): return True\n";
+    put(sandbox.path("torch/__init__.py"), torch);
+    let script = "import torch; print('ran')";
+    let mut command = rtl(&sandbox, &["trace", "--torch-operators", &PYTHON, "-c", script]);
+    let outcome = command.env("CXX", "no-such-compiler").outcome();
+    assert!(outcome.stderr.contains("--torch-operators needs a C++ compiler"), "{outcome:?}");
+    assert_eq!(outcome.success(), "ran\n");
 }

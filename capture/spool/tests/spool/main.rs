@@ -48,7 +48,7 @@ fn records() -> Vec<Record<'static>> {
             end: 2_200,
             marker,
             status: -3,
-            bytes: None,
+            argument: None,
             stream: Some(0),
         }),
         Record::Kernel(Kernel {
@@ -102,19 +102,41 @@ fn version_1_is_still_read() {
     assert_eq!(read(&mut reader), [""; 0]);
 }
 
-#[test]
-fn version_2_is_written_and_read() {
-    let fixture = fixture().with_file_name("version-2.spool");
+fn header_2() -> Header {
     let mut header = header();
     header.set_lost(Loss::UnknownCalls, 7);
     header.set_lost(Loss::MovedSignal, 9);
-    assert_eq!(Reader::open(&fixture).unwrap().header().unwrap(), header);
+    header
+}
+
+#[test]
+fn version_2_is_still_read() {
+    let mut reader = Reader::open(&fixture().with_file_name("version-2.spool")).unwrap();
+    assert_eq!((reader.header().unwrap(), read(&mut reader)), (header_2(), shown(&records())));
+}
+
+#[test]
+fn version_3_is_written_and_read() {
+    let graph = 1_500;
+    let mut all = vec![Record::GraphFrame(GraphFrame { graph, id: 8, parent: 7, name: b"mlp" })];
+    all.extend(records());
+    for (work, symbol) in [(Work::Kernel, &b"_Z5scalePf"[..]), (Work::Copy, b""), (Work::Fill, b"")]
+    {
+        all.push(Record::GraphNode(GraphNode { graph, time: 1_600, frame: 8, work, symbol }));
+    }
+    for argument in [Argument::Bytes(64), Argument::Event(0x7f00), Argument::Graph(graph)] {
+        all.push(Record::Call(Call { argument: Some(argument), ..Call::default() }));
+    }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.spool");
     let mut writer = Writer::with_chunk_bytes(&path, &Header::default(), 256).unwrap();
-    records().into_iter().for_each(|record| writer.write(record).unwrap());
-    writer.set_header(&header).unwrap();
-    assert!(fs::read(path).unwrap() == fs::read(fixture).unwrap());
+    all.iter().for_each(|&record| writer.write(record).unwrap());
+    writer.set_header(&header_2()).unwrap();
+
+    let fixture = fixture().with_file_name("version-3.spool");
+    assert!(fs::read(path).unwrap() == fs::read(&fixture).unwrap());
+    let mut reader = Reader::open(&fixture).unwrap();
+    assert_eq!((reader.header().unwrap(), read(&mut reader)), (header_2(), shown(&all)));
 }
 
 #[test]
@@ -192,7 +214,7 @@ fn other_files_are_refused_with_the_reason() {
     let with = |at: usize, byte| [&whole[..at], &[byte], &whole[at + 1..]].concat();
     assert_eq!(refusal(b""), "not a spool");
     assert!(refusal(&whole[..100]).contains("cut short"));
-    assert!(refusal(&with(8, 3)).contains("format version 3"));
+    assert!(refusal(&with(8, 4)).contains("format version 4"));
     assert!(refusal(&with(13, 0)).contains("damaged"));
 }
 

@@ -88,6 +88,7 @@ impl Recording {
             Record::Copy(copy) => self.copies.push(copy),
             Record::Call(call) => assert!(self.calls.insert(call.id, call).is_none()),
             Record::Pause { paused, .. } => self.pauses.push(paused),
+            Record::GraphFrame(_) | Record::GraphNode(_) => {}
         }
     }
 

@@ -18,8 +18,7 @@ pub(crate) mod tag {
     pub(crate) const GRID_UNIT: &str = "rtl_grid_unit";
     /// A [`super::GpuNote`] as JSON.
     pub(crate) const GPU: &str = "rtl_gpu";
-    /// A [`rtl_model::Graph`] as JSON.
-    pub(crate) const GRAPH: &str = "rtl_graph";
+    pub(crate) const GRAPH: &str = rtl_captured::GRAPH_TAG;
     /// A [`super::PartNote`] as JSON.
     pub(crate) const PART: &str = "rtl_part";
 }
