@@ -63,16 +63,25 @@ fn tracked(queue: *const HsaQueue) -> Option<&'static Queue> {
     tracker::get()?.queues.by_address(queue)
 }
 
-/// Counts the packets of a call that has just returned `result`, on a queue that was made by a way
-/// that we do not replace.
+/// Moves a write index to `next` of what it was, and returns that.
+#[inline]
+fn claim(queue: *const HsaQueue, next: impl Fn(u64) -> u64, original: impl FnOnce() -> u64) -> u64 {
+    if let Some(tracked) = tracked(queue) {
+        return tracked.claim(next);
+    }
+    let before = original();
+    count_unseen(queue, next(before).saturating_sub(before));
+    before
+}
+
+/// Counts packets on a queue that was made by a way that we do not replace.
 #[cold]
-fn unseen<T>(queue: *const HsaQueue, result: T, packets: impl FnOnce(&T) -> u64) -> T {
+fn count_unseen(queue: *const HsaQueue, packets: u64) {
     // SAFETY: the runtime has just used this queue.
     let runs_kernels = unsafe { (*queue).runs_kernels() };
     if runs_kernels && tracker::get().is_some() && settings::get().is_recording() {
-        process::lose(Loss::UnseenPackets, packets(&result));
+        process::lose(Loss::UnseenPackets, packets);
     }
-    result
 }
 
 /// Takes a finished op's times from a signal before the workload uses that signal again.
@@ -143,23 +152,19 @@ define! {
     }
 
     fn store_write_index(queue: *const HsaQueue, index: u64) {
-        let Some(tracked) = tracked(queue) else { return unseen(queue, original(), |_| 1) };
+        let Some(tracked) = tracked(queue) else {
+            original();
+            return count_unseen(queue, 1);
+        };
         tracked.claim(|_| index);
     }
 
     fn swap_write_index(queue: *const HsaQueue, expected: u64, index: u64) -> u64 {
-        let next = |now| if now == expected { index } else { now };
-        match tracked(queue) {
-            Some(tracked) => tracked.claim(next),
-            None => unseen(queue, original(), |&before| next(before).saturating_sub(before)),
-        }
+        claim(queue, |now| if now == expected { index } else { now }, original)
     }
 
     fn add_write_index(queue: *const HsaQueue, count: u64) -> u64 {
-        match tracked(queue) {
-            Some(tracked) => tracked.claim(|now| now.wrapping_add(count)),
-            None => unseen(queue, original(), |_| count),
-        }
+        claim(queue, |now| now.wrapping_add(count), original)
     }
 
     fn signal_store(signal: Signal, value: i64) {
