@@ -7,6 +7,7 @@ mod idle;
 mod kernels;
 mod operators;
 mod ranks;
+mod stacks;
 mod steps;
 
 use std::cmp::Reverse;
@@ -152,6 +153,7 @@ impl Analysis {
             let missing_work = MISSING_WORK.into_iter().find(|code| has(code));
             let mut found = ranks::find(self, scale);
             found.extend(steps::find(self, scale));
+            found.extend(stacks::late_rank(self));
             if missing_work.is_none() && !has("impossible_duration") {
                 found.extend(kernels::find(self, scale));
                 found.extend(operators::find(self, scale));

@@ -4,6 +4,7 @@ mod activity;
 mod cause;
 mod largest;
 mod latency;
+mod stacks;
 mod totals;
 mod window;
 
@@ -76,6 +77,10 @@ table! {
         marker: Option<String>,
         /// For how long.
         marker_ns: Option<i64>,
+        /// The innermost function in which `host_samples` show the launching thread for a third of it.
+        host_function: Option<String>,
+        /// Its percentage of those samples' time, with its callees.
+        host_function_percent: Option<f64>,
     }
 }
 
@@ -173,6 +178,7 @@ impl Analysis {
             largest.sort_by_key(|it| Reverse(it.gap.length()));
             let mut totals = rows(&overall, self.spans_ns());
             self.name_host_activity(&mut totals, &long);
+            self.name_host_functions(&mut totals);
             Idle { causes, totals, largest }
         })
     }

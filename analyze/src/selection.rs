@@ -283,8 +283,8 @@ fn host_rows(
         stretches.get(next).is_some_and(|stretch| stretch.start <= end)
     };
     let all_gpus = selection.gpus.is_empty();
-    let launchers =
-        trace.ops.rows().filter(|&op| !all_gpus && ops[op]).filter_map(|op| trace.thread_of(op));
+    let selected = || trace.ops.rows().filter(|&op| !all_gpus && ops[op]);
+    let launchers = selected().filter_map(|op| trace.thread_of(op));
     let processes: foldhash::HashSet<_> =
         launchers.filter_map(|thread| Some((thread.source, thread.pid?))).collect();
     let is_ours = |thread: &rtl_model::Thread| {
@@ -300,12 +300,22 @@ fn host_rows(
     let sampled = |(gpu, &time): (&i64, &i64)| {
         (all_gpus || selection.gpus.contains(gpu)) && during(time, time)
     };
+    let stacks = &trace.stacks;
+    let owners = selected().take_while(|_| !stacks.samples.is_empty());
+    let owners: foldhash::HashSet<_> =
+        owners.map(|op| (trace.source_of(op), trace.pid_of(op))).collect();
+    let of_stack = |sample: &rtl_model::StackSample| {
+        let thread = stacks.threads[sample.thread as usize].thread;
+        (all_gpus || owners.contains(&(thread.source, thread.pid)))
+            && during(sample.time, sample.time)
+    };
     let mut kept_calls: Vec<_> = spans(&calls.thread, &calls.start, &calls.end);
     keep_frames_around(trace, &ops, &mut kept_calls);
     Subset {
         calls: kept_calls,
         markers: spans(&markers.thread, &markers.start, &markers.end),
         samples: samples.gpu.iter().zip(samples.time.iter()).map(sampled).collect(),
+        stacks: stacks.samples.iter().map(of_stack).collect(),
         ops,
         clip,
     }

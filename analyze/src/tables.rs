@@ -28,6 +28,7 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::recorded),
             trace_tables::samples(),
             trace_tables::counters(),
+            trace_tables::host_samples(),
             Table::of(Analysis::health),
             Table::of(|analysis| std::slice::from_ref(analysis.overview())),
             Table::of(Analysis::sources),
@@ -75,6 +76,10 @@ pub fn tables() -> &'static [Table] {
             Table::of(Analysis::regions),
             Table::of(Analysis::call_stats),
             Table::of(Analysis::call_tree),
+            Table::of(Analysis::host_functions),
+            Table::of(Analysis::stack_tree),
+            Table::of(Analysis::mpi_ranks),
+            Table::of(Analysis::mpi_calls),
             Table::try_of(Analysis::copy_stats),
         ]
     });

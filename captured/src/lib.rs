@@ -12,6 +12,7 @@ mod gpus;
 mod graphs;
 mod health;
 mod process;
+mod stacks;
 mod store;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ use rusqlite::types::Null;
 use gpus::Gpus;
 pub use health::capture_health;
 use process::Process;
+pub use stacks::StackLine;
 use store::Store;
 
 /// The metadata tag that marks a trace as ours.
@@ -42,6 +44,8 @@ pub const GRAPH_TAG: &str = "rtl_graph";
 #[derive(Default)]
 pub struct Recording<'run> {
     pub samples: Option<Box<dyn Iterator<Item = Sample> + 'run>>,
+    /// A file of [`StackLine`]s, which need not exist.
+    pub stacks: Option<PathBuf>,
     pub metadata: Vec<(&'static str, String)>,
     /// What is missing, beyond what the spools say.
     pub health: Health,
@@ -67,6 +71,7 @@ pub struct Recorded {
     pub ops: u64,
     pub markers: u64,
     pub calls: u64,
+    pub host_samples: u64,
     /// Spools that could not be read to their end.
     pub unreadable_spools: u64,
     pub health: Health,
@@ -139,6 +144,9 @@ impl Recording<'_> {
         }
         rows.flush()?;
         drop(rows);
+        if let Some(path) = &self.stacks {
+            recorded.host_samples = stacks::write(path, &database, &mut recorded.health)?;
+        }
         health::of_run(&headers, recorded.ops, self.why_empty, &mut recorded.health);
         let mut metadata = metadata(&headers, self.metadata);
         metadata.extend(self.keep_arguments.then(|| (KEPT_ARGUMENTS_TAG, "true".into())));
@@ -156,7 +164,7 @@ impl Recording<'_> {
 
 impl Recorded {
     pub fn is_empty(&self) -> bool {
-        self.ops + self.markers + self.calls == 0
+        self.ops + self.markers + self.calls + self.host_samples == 0
     }
 
     fn lose_spool(&mut self, spool: &Path, error: &rtl_spool::Error) {

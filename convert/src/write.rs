@@ -44,7 +44,8 @@ impl<'a> Export<'a> {
         let Trace { gpus, ops, calls, markers, samples, .. } = self.trace;
         let first_ops = gpus.iter().map(|gpu| &ops.start[gpu.ops.start]);
         let others = [&calls.start, &markers.start, &samples.time].into_iter().flatten();
-        first_ops.chain(others).copied().min().unwrap_or(0)
+        let stacks = self.trace.stacks.samples.iter().map(|sample| &sample.time);
+        first_ops.chain(others).chain(stacks).copied().min().unwrap_or(0)
     }
 
     fn end(&self) -> i64 {

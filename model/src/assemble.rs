@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::launch::FileLaunches;
 use crate::packed::Block;
-use crate::{Health, OpPids, PackedPart, Part, Recorded, Trace};
+use crate::{Health, OpPids, PackedPart, Part, Recorded, Stacks, Trace};
 pub use nesting::{by_depth, depths};
 
 /// No clock reads this much (146 years), and the difference of two such times still fits.
@@ -73,6 +73,7 @@ impl Trace {
             graphs: parts.iter_mut().flat_map(|part| std::mem::take(&mut part.graphs)).collect(),
             samples: Arc::new(readings::samples(&parts, &numbering)),
             counters: Arc::new(readings::counters(&parts)),
+            stacks: Arc::new(Stacks::joined(parts.iter().map(|part| &part.stacks))),
             sources: parts.into_iter().map(|part| part.source).collect(),
             gpus: numbering.gpus,
             threads: host.threads,

@@ -138,6 +138,12 @@ impl Trace {
             self.gpus.binary_search_by_key(number, |gpu| gpu.number).map_or(0, |gpu| of_gpu[gpu])
         });
         shift_columns([&mut samples.time], of_sample);
+        let stacks = Arc::make_mut(&mut self.stacks);
+        for sample in &mut stacks.samples {
+            let thread = stacks.threads[sample.thread as usize].thread;
+            let time = sample.time.saturating_add(shift_of(thread.source, thread.pid));
+            sample.time = time.clamp(-MAX_TIME, MAX_TIME);
+        }
     }
 }
 

@@ -24,6 +24,7 @@ mod part;
 mod progress;
 mod recorded;
 mod redaction;
+mod stacks;
 mod subset;
 mod text;
 mod thread_trace;
@@ -47,6 +48,7 @@ pub use part::{CallRow, CounterRow, Device, MarkerRow, Nesting, OpRow, Part, Sam
 pub use progress::{Progress, Silent};
 pub use recorded::{Coverage, Gap, Pause, Recorded};
 pub use redaction::Rewrite;
+pub use stacks::{FrameSpans, SampledThread, StackSample, Stacks};
 pub use subset::Subset;
 pub use text::{TextColumn, TextId, TextPool};
 pub use thread_trace::{

@@ -20,6 +20,7 @@ pub struct Part {
     pub devices: Vec<Device>,
     pub samples: Vec<SampleRow>,
     pub counters: Vec<CounterRow>,
+    pub stacks: crate::Stacks,
     pub launches: Option<LoadLaunches>,
     pub coverage: Coverage,
     /// See [`crate::Trace::process_groups`].

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::text::Dictionary;
 use crate::{
-    Calls, Counters, Gpu, Health, Link, Markers, Ops, Samples, Source, TextColumn, ThreadTrace,
-    Trace,
+    Calls, Counters, Gpu, Health, Link, Markers, Ops, Samples, Source, Stacks, TextColumn,
+    ThreadTrace, Trace,
 };
 
 /// What stands for the text of a trace.
@@ -17,6 +17,8 @@ pub trait Rewrite {
     /// For one of [`Trace::names`]. Names that differ must still differ.
     fn name<'a>(&'a self, name: &'a str) -> &'a str;
     fn text(&self, text: &str) -> String;
+    /// For the distinct names of [`Stacks::frames`], in their order.
+    fn frames(&self, names: &[&str]) -> Vec<String>;
     fn host(&self, host: &str) -> String;
     fn path(&self, source: &Source) -> PathBuf;
     fn metadata(&self, source: &Source) -> Vec<(String, String)>;
@@ -67,6 +69,7 @@ impl Trace {
                 name: column(&counters.name, scrub),
                 value: counters.value.clone(),
             }),
+            stacks: Arc::new(stacks(&self.stacks, scrub)),
             recorded: self.recorded.clone(),
             process_groups: Arc::clone(&self.process_groups),
             graphs: Arc::default(),
@@ -116,6 +119,12 @@ fn marker_rows(markers: &Markers, scrub: Scrub) -> Markers {
         parent: markers.parent.clone(),
         depth: markers.depth.clone(),
     }
+}
+
+fn stacks(Stacks { threads, frames, callers, samples }: &Stacks, scrub: Scrub) -> Stacks {
+    let names = scrub.frames(&Vec::from_iter(frames.values()));
+    let names = frames.keys().iter().map(|key| key.row().map_or("", |key| &names[key]));
+    Stacks::new(threads.clone(), callers.iter().copied().zip(names), samples.clone())
 }
 
 fn source(source: &Source, scrub: Scrub) -> Source {

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::ArrowNativeType;
 
-use crate::{Calls, Counters, IdIndex, Link, Markers, Narrow, Ops, Recorded, Samples, Trace};
+use crate::{
+    Calls, Counters, IdIndex, Link, Markers, Narrow, Ops, Recorded, Samples, Stacks, Trace,
+};
 
 /// Which rows to keep. Each list has one entry per row of its table.
 pub struct Subset {
@@ -16,6 +18,7 @@ pub struct Subset {
     /// The markers around kept ops and kept markers are kept in any case.
     pub markers: Vec<bool>,
     pub samples: Vec<bool>,
+    pub stacks: Vec<bool>,
     /// Kept ops are cut to lie within this.
     pub clip: Range<i64>,
 }
@@ -67,6 +70,12 @@ impl Trace {
             markers: Arc::new(self.markers.take(&markers)),
             samples: Arc::new(self.samples.take(&kept_rows(&keep.samples))),
             counters: Arc::new(self.counters.of_ops(&ops.id)),
+            stacks: Arc::new(Stacks {
+                threads: self.stacks.threads.clone(),
+                frames: self.stacks.frames.clone(),
+                callers: self.stacks.callers.clone(),
+                samples: taken(&self.stacks.samples, &kept_rows(&keep.stacks)),
+            }),
             ops: Arc::new(ops),
             health: self.health.clone(),
             op_pids: Arc::clone(&self.op_pids),

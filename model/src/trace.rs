@@ -20,6 +20,7 @@ pub struct Trace {
     pub markers: Arc<Markers>,
     pub samples: Arc<Samples>,
     pub counters: Arc<Counters>,
+    pub stacks: Arc<crate::Stacks>,
     pub recorded: Recorded,
     /// The id of each collective whose process group is known, ascending, and a number that is the
     /// same for that group in every rank's file.
@@ -54,6 +55,12 @@ impl Trace {
         of_thread
             .or_else(|| self.op_pids.get(self.ops.id.get(op)))
             .or_else(|| self.gpus[self.gpu_of(op)].pid)
+    }
+
+    /// The place in [`Self::sources`] of the file that has `op`.
+    pub fn source_of(&self, op: usize) -> usize {
+        let distance = |&source: &usize| self.ops.id[op].abs_diff(self.sources[source].id_offset);
+        self.gpus[self.gpu_of(op)].sources.iter().copied().min_by_key(distance).unwrap_or(0)
     }
 
     /// See [`Self::process_groups`].

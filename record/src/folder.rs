@@ -1,5 +1,5 @@
 //! The folder in which a run is recorded: `trace.db.recording-XXXXXX`, with a spool for each
-//! process, the control file and the journal.
+//! process, the control file, the journal and any samples of host stacks.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
@@ -91,6 +91,10 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(crate) fn stacks(&self) -> PathBuf {
+        self.path.join("stacks")
     }
 
     /// Whether its `rtl trace` is still running.
@@ -205,6 +209,7 @@ impl Folder {
             metadata: facts.windows.iter().map(window_metadata).collect(),
             why_empty: why_empty(&facts, unrecorded),
             samples: Some(Box::new(journal::samples(&self.path, &facts.host))),
+            stacks: Some(self.stacks()),
             keep_arguments: facts.keep_arguments,
         };
         let folder = Some((&*self.path, &*facts.traces));

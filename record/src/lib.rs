@@ -16,6 +16,8 @@ mod naming;
 pub mod profile;
 mod run;
 mod signals;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod stacks;
 mod telemetry;
 mod write;
 

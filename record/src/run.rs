@@ -14,6 +14,8 @@ use rustix::process::{Pid, WaitOptions};
 
 use crate::journal::Journal;
 use crate::signals::Forwarder;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+use crate::stacks::StackSampler;
 use crate::telemetry::Sampler;
 use crate::{Error, Folder, Installed, Live, environment, naming, write};
 
@@ -37,6 +39,7 @@ pub struct Plan {
     pub duration: Option<Duration>,
     pub torch_labels: bool,
     pub torch_operators: bool,
+    pub stacks: bool,
     pub no_perfetto: bool,
     /// Record whole command lines, not only the names of programs and scripts.
     pub keep_arguments: bool,
@@ -68,6 +71,7 @@ pub struct Run {
     forwarder: Forwarder,
     pub live: Option<Live>,
     sampler: Option<Sampler>,
+    stacks: Option<StackSampler>,
     start_at: Option<Instant>,
     duration: Option<Duration>,
     window_opened: Option<Instant>,
@@ -93,10 +97,12 @@ impl Run {
         let forwarder = Forwarder::start(plan.ignored_signals).map_err(Error::Supervise)?;
         let (folder, journal) = Folder::create(plan.spool_dir.as_ref().unwrap_or(&place), &plan)?;
         let control = folder.control()?;
-        if let Err(error) = spawn(&plan, installed, &folder, &forwarder) {
-            let _ = folder.remove();
-            return Err(error);
-        }
+        let stacks = plan.stacks.then(|| StackSampler::prepare(&folder, &plan)).transpose();
+        let stacks = stacks.map_err(Error::file("sample stacks into", folder.path()));
+        let stacks = stacks
+            .and_then(|stacks| spawn(&plan, installed, &folder, &forwarder).map(|()| stacks))
+            .inspect_err(|_| drop(folder.remove()))?;
+        stacks.iter().for_each(StackSampler::begin);
         let sampler = Sampler::start(&folder, &plan);
         let live = plan.live.take().map(|options| {
             let readings = sampler.as_ref().map(|it| it.latest.clone()).unwrap_or_default();
@@ -108,6 +114,7 @@ impl Run {
             forwarder,
             live,
             sampler,
+            stacks,
             start_at: Instant::now().checked_add(plan.delay).filter(|_| !plan.delay.is_zero()),
             duration: plan.duration,
             window_opened: None,
@@ -133,7 +140,8 @@ impl Run {
         let mut state = self.forwarder.state();
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if Some(pid) == state.workload => {
+                // A stop is the stack sampler's.
+                Ok(Some((pid, status))) if Some(pid) == state.workload && !status.stopped() => {
                     let killed = status.terminating_signal().map(|signal| 128 + signal);
                     let status = killed.or(status.exit_status()).unwrap_or(1) as u8;
                     state.workload = None;
@@ -169,7 +177,7 @@ impl Run {
             }
         }
         state.over = Some(Instant::now());
-        self.sampler = None;
+        (self.sampler, self.stacks) = (None, None);
         self.live.iter().for_each(Live::stop);
         Some(Event::Ended(status))
     }
@@ -192,6 +200,19 @@ impl Run {
         self.window_opened = None;
         self.folder.set_recording(false).unwrap_or(false).then_some(Event::Stopped)
     }
+}
+
+/// Where there is no ROCm, there is no sampler.
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+struct StackSampler;
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+impl StackSampler {
+    fn prepare(_: &Folder, _: &Plan) -> std::io::Result<Self> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
+    fn begin(&self) {}
 }
 
 fn spawn(

@@ -37,6 +37,13 @@ pub fn create_schema3(out: &Connection) -> Result<()> {
     create(out, include_str!("rpd_schema3.sql"), Dialect::Rpd3)
 }
 
+/// Returns what fills `rtl_host_thread`, `rtl_host_frame` and `rtl_host_sample`.
+pub fn create_host_samples(out: &Connection) -> Result<[Inserter<'_>; 3]> {
+    out.execute_batch(include_str!("host_samples.sql"))?;
+    let rows = |table| Inserter::of_table(out, table);
+    Ok([rows("rtl_host_thread")?, rows("rtl_host_frame")?, rows("rtl_host_sample")?])
+}
+
 pub fn add_metadata(out: &Connection, entries: &[(&str, String)]) -> Result<()> {
     out.execute_batch(
         "CREATE TABLE IF NOT EXISTS rocpd_metadata (id INTEGER PRIMARY KEY, tag TEXT, value TEXT)",

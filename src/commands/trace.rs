@@ -47,6 +47,10 @@ pub(crate) struct Args {
     /// The same, and each of PyTorch's operators with its shapes, inside graphs too; needs a C++ compiler
     #[arg(long)]
     torch_operators: bool,
+    /// Sample the call stacks of the workload and its children, to name what the host does while
+    /// the GPU is idle
+    #[arg(long, conflicts_with = "no_trace")]
+    stacks: bool,
     /// Count markers that match REGEX as steps of the phase NAME; may be repeated
     #[arg(long = "phase", value_name = "NAME=REGEX")]
     phases: Vec<PhaseRule>,
@@ -231,6 +235,7 @@ impl Args {
             duration: self.duration,
             torch_labels: self.torch_labels,
             torch_operators: self.torch_operators,
+            stacks: self.stacks,
             no_perfetto: self.no_perfetto,
             keep_arguments: self.keep_arguments || variables::is_set(variables::KEEP_ARGUMENTS),
             ignored_signals: interrupt::ignored_signals(),

@@ -29,6 +29,9 @@ pub(crate) fn of(trace: &Trace) -> String {
         }
         hash.numbers(threads.waves.iter().flat_map(|wave| [wave.begin, wave.end]));
     }
+    if !trace.stacks.samples.is_empty() {
+        hash.numbers(trace.stacks.samples.iter().map(|sample| sample.time));
+    }
     hex(&hash.0.finalize())
 }
 

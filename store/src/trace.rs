@@ -3,7 +3,8 @@
 //!
 //! Beside `ops`, `calls`, `markers`, `samples` and `counters`, `launches` has launch shapes by op
 //! id. `about.json` has the sources, GPUs, threads, runs of ops by process, captured graphs, reading errors and
-//! thread traces, and describes the files' own tables, `source-N-table-M`.
+//! thread traces, and describes the files' own tables, `source-N-table-M`. A run with host stacks has
+//! their threads and frames there too, and their samples in `stacks`.
 
 mod about;
 mod own_tables;
@@ -13,7 +14,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringViewArray};
-use rtl_model::{Launch, Link, OpKind, TextColumn, Trace, known, late, pieces};
+use rtl_model::{Launch, Link, OpKind, StackSample, TextColumn, Trace, known, late, pieces};
 
 use crate::Error;
 use crate::columns::{self, BATCH_ROWS, Encoded};
@@ -84,6 +85,21 @@ pub(crate) fn jobs(trace: &Trace) -> Vec<Job<'_>> {
         Job::trace("launches.parquet", || launches(trace)),
         Job::trace("texts.parquet", || texts(trace)),
     ];
+    let stacks = &trace.stacks.samples;
+    jobs.extend((!stacks.is_empty()).then(|| {
+        file("stacks", stacks.len(), |rows| {
+            let column = |part: fn(&StackSample) -> i64| {
+                integers(stacks[rows.clone()].iter().map(|sample| Some(part(sample))))
+            };
+            vec![
+                ("thread", column(|it| it.thread.into())),
+                ("time_ns", column(|it| it.time)),
+                ("duration_ns", column(|it| it.duration)),
+                ("frame", column(|it| it.frame.into())),
+                ("running", column(|it| it.running.into())),
+            ]
+        })
+    }));
     let (own_jobs, about) = about::describe(trace);
     jobs.extend(own_jobs);
     jobs.push(Job::trace(ABOUT, move || {

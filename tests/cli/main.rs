@@ -31,6 +31,7 @@ mod serve;
 #[path = "../skip.rs"]
 mod skip;
 mod sql;
+mod stacks;
 mod step_timeline;
 mod steps;
 mod store;

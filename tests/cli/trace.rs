@@ -10,6 +10,7 @@ mod launcher;
 mod live;
 mod recover;
 mod secrets;
+mod stacks;
 mod support;
 mod telemetry;
 mod torch;

@@ -19,6 +19,7 @@ mod phases;
 mod query;
 mod ranks;
 mod regions;
+mod stacks;
 mod summary;
 mod telemetry;
 mod typical;
@@ -54,6 +55,8 @@ const REPORT: &[Build] = &[
     utilization::section,
     telemetry::section,
     idle::section,
+    stacks::section,
+    stacks::mpi,
     ranks::section,
     collectives::section,
     categories::section,
@@ -75,6 +78,8 @@ pub const SUMMARY: &[Build] = &[
     utilization::section,
     calls::without_ops,
     idle::section,
+    stacks::section,
+    stacks::mpi,
     ranks::section,
     collectives::section,
 ];

@@ -1,4 +1,4 @@
-use super::{Finding, Found, Scale, Subject, duration, quoted};
+use super::{Finding, Found, Scale, Subject, duration, quoted, stacks};
 use crate::{Analysis, IdleTotal, units};
 
 const MIN_PERCENT: f64 = 5.0;
@@ -10,6 +10,8 @@ pub(super) fn find(analysis: &Analysis, scale: Scale) -> impl Iterator<Item = Fo
         let (code, title) = kind(total)?;
         let graph = total.graph.map_or("IS NULL".to_owned(), |graph| format!("= {}", quoted(graph)));
         let (activity, columns) = activity(total);
+        let (function, more) = stacks::function(total);
+        let (activity, columns) = (activity + &function, [columns, more].concat());
         let finding = Finding {
             title: title.to_owned(),
             evidence: match total.gaps {
@@ -94,6 +96,7 @@ fn advice(analysis: &Analysis, total: &IdleTotal) -> String {
         }
         ("launch_delay", None) if are_short => fewer_launches,
         ("launch_delay", _) => "Look for waits on other streams or GPUs, and for other processes on this GPU.",
+        ("unknown" | "late_host", _) if !are_short && let Some(advice) = stacks::advice(total) => advice,
         ("unknown", _) if total.marker.is_some() => in_marker,
         ("unknown", _) if analysis.trace.calls.id.is_empty() => {
             "Record the HIP calls too, so that each gap can be put down to the host, a synchronisation or a launch."

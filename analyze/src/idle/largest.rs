@@ -41,6 +41,8 @@ table! {
         waits_for_requests: bool,
         /// The innermost marker that covers half of the gap, other than a step's or a far longer one.
         marker: Option<String>,
+        /// As in `idle_totals`, for this gap. It takes two samples or more.
+        host_function: Option<String>,
     }
 }
 
@@ -85,6 +87,7 @@ impl Analysis {
             host_call_id: call[at].map(|it| calls.id[it.row]),
             host_call_ns: call[at].map(|it| it.ns),
             waits_for_requests: cause == Cause::NoRequests,
+            host_function: self.function_in(&largest[at]).map(|it| it.function),
             marker: marker[at].and_then(|row| markers.name.get(row)).map(str::to_owned),
         };
         largest.iter().enumerate().map(row).collect()

@@ -14,7 +14,7 @@ use rtl_model::{Health, Rewrite, Severity, Source, ThreadTrace, Trace};
 use super::people::{People, Who};
 use super::scrub::Scrubber;
 use super::{HOST, REDACTED, allowed};
-use crate::Analysis;
+use crate::{Analysis, stacks};
 
 const REDACTED_DETAIL: &str = "Host names, paths, command lines and call arguments are left out, \
     and with them most metadata, input shapes and the headroom that comes from those. Every other number stands.";
@@ -194,6 +194,26 @@ impl Rewrite for Anonymiser {
 
     fn text(&self, text: &str) -> String {
         self.text(text)
+    }
+
+    /// Redacted, a file keeps only its number and whether it is Python's, unless everybody has it.
+    fn frames(&self, names: &[&str]) -> Vec<String> {
+        let mut numbers = HashMap::default();
+        let frame = |&name| {
+            let (file, function) = stacks::parts(name);
+            let plain = self.people.without_known(&self.people.name(file), true).into_owned();
+            let file = if self.scrubber.is_some() && !(plain == file && stacks::is_well_known(file))
+            {
+                let next = numbers.len() + 1;
+                let ending =
+                    if file.ends_with(".py") || file.starts_with('<') { ".py" } else { "" };
+                format!("‹file {}›{ending}", numbers.entry(file).or_insert(next))
+            } else {
+                plain
+            };
+            function.map_or(file.clone(), |function| format!("{file}: {}", self.text(function)))
+        };
+        names.iter().map(frame).collect()
     }
 
     fn host(&self, host: &str) -> String {

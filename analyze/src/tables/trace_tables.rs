@@ -1,14 +1,16 @@
 //! The big tables, whose columns are made straight from the model, a range of rows at a time.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, DictionaryArray, Float64Array, Int64Array, PrimitiveArray, StringViewArray,
+    Array, ArrayRef, BooleanArray, DictionaryArray, Float64Array, Int64Array, PrimitiveArray,
+    StringViewArray,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, UInt32Type};
-use rtl_model::{Launch, Link, OpKind, TextColumn, Thread, Trace, known};
+use rtl_model::{Launch, Link, OpKind, SampledThread, TextColumn, Thread, Trace, known};
 
 use super::{Column, Table};
 use crate::{Analysis, NameInfo, Pass, Signature};
@@ -177,6 +179,52 @@ pub(super) fn counters() -> Table {
     })
 }
 
+pub(super) fn host_samples() -> Table {
+    fn thread(trace: &Trace, sample: usize) -> SampledThread {
+        trace.stacks.threads[trace.stacks.samples[sample].thread as usize]
+    }
+    let running = Box::new(|analysis: &Analysis, rows: Range<usize>| {
+        let samples = analysis.trace.stacks.samples[rows].iter();
+        Ok(Arc::new(BooleanArray::from_iter(samples.map(|it| Some(it.running)))) as _)
+    });
+    let columns = vec![
+        derived("pid", "Process.", |trace, sample| thread(trace, sample).thread.pid),
+        derived("tid", "Thread.", |trace, sample| thread(trace, sample).thread.tid),
+        derived("time_ns", "When, on the file's own clock.", |trace, sample| {
+            Some(trace.stacks.samples[sample].time)
+        }),
+        of_stack(
+            "stack",
+            "Its frames, outermost first, joined by `;`. Each is `file: function`, or a file that has no symbols.",
+            |analysis, frame| Some(analysis.trace.stacks.text(frame)),
+        ),
+        derived(
+            "duration_ns",
+            "The time that it stands for. Add these up, since a thread that sleeps for long is sampled less often.",
+            |trace, sample| Some(trace.stacks.samples[sample].duration),
+        ),
+        Column {
+            name: "running",
+            description: "Whether the thread was on a CPU or ready for one, and not blocked.",
+            data_type: DataType::Boolean,
+            read: running,
+        },
+        of_stack(
+            "host_function",
+            "The innermost frame of Python, or else of native code, other than those of system libraries and runtimes.",
+            |analysis, frame| {
+                Some(analysis.trace.stacks.name(analysis.functions().own(frame)?).into())
+            },
+        ),
+        derived("rank", "From the process's environment.", |trace, sample| {
+            thread(trace, sample).rank
+        }),
+    ];
+    let description =
+        "One row per sample of a host thread's call stack, from `rtl trace --stacks`.";
+    table("host_samples", description, columns, |trace| trace.stacks.samples.len())
+}
+
 type Text = &'static str;
 
 fn table(name: Text, description: Text, columns: Vec<Column>, count: fn(&Trace) -> usize) -> Table {
@@ -289,6 +337,16 @@ fn of_operator(name: Text, description: Text, part: fn(&Signature) -> Option<&st
         }
         let texts = rows.map(|op| part(operators.signature(analysis.operator_of(op)?)));
         Arc::new(StringViewArray::from_iter(texts))
+    })
+}
+
+/// The text of each distinct stack is made once, and shared.
+fn of_stack(name: Text, description: Text, text: fn(&Analysis, usize) -> Option<String>) -> Column {
+    labels(name, description, move |analysis, rows| {
+        let frames = || analysis.trace.stacks.samples[rows.clone()].iter().map(|it| it.frame);
+        let distinct = Vec::from_iter(BTreeSet::from_iter(frames()));
+        let values = distinct.iter().map(|&frame| text(analysis, frame as usize)).collect();
+        TextColumn::decode(&values, frames().map(|frame| distinct.binary_search(&frame).ok()))
     })
 }
 

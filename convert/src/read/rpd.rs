@@ -35,6 +35,7 @@ mod metadata;
 mod op_markers;
 mod ops;
 mod readings;
+mod stacks;
 mod strings;
 mod tally;
 pub(crate) mod vocabulary;
@@ -122,6 +123,7 @@ fn read_tables(database: &Database, input: &Input) -> Result<(PackedPart, Conven
     links::connect(file, &api, &mut ops, &mut tally)?;
     part.samples = readings::samples(file, &mut part.text, &mut tally)?;
     part.counters = readings::counters(file, &strings, &ops.index, &mut tally)?;
+    part.stacks = stacks::read(file, &mut tally)?;
     part.coverage = coverage::read(&metadata.rows, &ops, &api.calls);
     if op_markers::connect(&mut ops, &mut api.markers, &metadata.parts(), &mut tally)
         || api::read_parents(file, &mut api)?

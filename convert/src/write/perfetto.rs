@@ -16,7 +16,7 @@ mod slices;
 use std::io::Write;
 use std::iter;
 
-use rtl_model::Launches;
+use rtl_model::{FrameSpans, Launches};
 
 use super::{Export, WriteError};
 use layout::Process;
@@ -74,6 +74,7 @@ struct Timeline<'a> {
     export: Export<'a>,
     launches: &'a Launches,
     origin: i64,
+    frames: FrameSpans,
     processes: Vec<Process>,
     /// Each arrow's row of calls and row of ops, ascending.
     arrows: Vec<(u32, u32)>,
@@ -81,12 +82,13 @@ struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     fn new(export: &Export<'a>) -> Result<Self, WriteError> {
+        let frames = export.trace.stacks.spans();
         let (launches, (processes, arrows)) = rayon::join(
             || export.trace.launches(),
-            || (layout::processes(export), slices::arrows(export.trace)),
+            || (layout::processes(export, &frames), slices::arrows(export.trace)),
         );
         let (export, launches, origin) = (*export, launches?, export.origin());
-        Ok(Self { export, launches, origin, processes, arrows })
+        Ok(Self { export, launches, origin, frames, processes, arrows })
     }
 
     fn tracks(&self) -> impl Iterator<Item = (&Process, &layout::Track)> {

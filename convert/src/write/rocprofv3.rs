@@ -101,6 +101,7 @@ fn warnings(trace: &Trace, calls: &[Option<CallCode>]) -> Vec<String> {
         (calls.iter().filter(|place| place.is_none()).count(), "calls outside HIP, HSA and RCCL"),
         (trace.samples.time.len(), "telemetry readings"),
         (trace.counters.op_id.len(), "counter values"),
+        (trace.stacks.samples.len(), "samples of host stacks"),
     ];
     let left_out = left_out.iter().filter(|&&(count, _)| count > 0);
     let kinds = left_out.map(|(count, what)| format!("{what} ({count})")).join(", ");

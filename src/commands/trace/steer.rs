@@ -12,11 +12,12 @@ use crate::messages;
 use crate::naming::shell_word;
 
 /// The arguments that mean nothing once the workload is running.
-pub(super) const LAUNCH_ONLY: [&str; 11] = [
+pub(super) const LAUNCH_ONLY: [&str; 12] = [
     "command",
     "mode",
     "torch_labels",
     "torch_operators",
+    "stacks",
     "keep_arguments",
     "max_size",
     "sample_every",

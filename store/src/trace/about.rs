@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rtl_model::{
-    Coverage, Gpu, Graph, Health, OpPids, Source, StoredHealthEntry, Thread, ThreadTrace, Trace,
+    Coverage, Gpu, Graph, Health, OpPids, SampledThread, Source, StoredHealthEntry, Thread,
+    ThreadTrace, Trace,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,11 @@ pub(super) struct About {
     process_groups: Vec<(i64, u64)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     graphs: Vec<Graph>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) sampled_threads: Vec<SampledThread>,
+    /// The place of each frame's caller, and its name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) frames: Vec<(Option<usize>, String)>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -79,6 +85,8 @@ pub(super) fn describe(trace: &Trace) -> (Vec<Job<'_>>, About) {
         op_pids: trace.op_pids.runs.clone(),
         process_groups: trace.process_groups.to_vec(),
         graphs: trace.graphs.to_vec(),
+        sampled_threads: trace.stacks.threads.clone(),
+        frames: trace.stacks.tree().map(|(caller, name)| (caller.row(), name.into())).collect(),
     };
     (jobs, about)
 }

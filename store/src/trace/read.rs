@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
 use indexmap::IndexSet;
 use rtl_model::{
     Calls, Counters, Launch, LaunchList, Link, LoadLaunches, Markers, Narrow, Ops, Part, Progress,
-    Samples, TextColumn, Trace, UNKNOWN,
+    Samples, StackSample, Stacks, TextColumn, Trace, UNKNOWN,
 };
 
 use super::about::About;
@@ -45,6 +45,9 @@ impl Store {
         let path = self.objects.show(&file.path);
         let about = about.map_err(|cause| Error::damaged(&path, cause))?;
         let find_recorded = about.recorded_finder();
+        if run.trace.contains_key("stacks.parquet") {
+            trace.stacks = Arc::new(stacks(&Sheet::read(self, run, "stacks")?, &about)?);
+        }
         about.restore(&mut trace, self, run)?;
         if trace.gpus.last().map_or(0, |gpu| gpu.ops.end) != ops.rows {
             return Err(Error::damaged(path, "its GPUs do not account for the ops"));
@@ -105,6 +108,24 @@ impl Store {
             Error::damaged(manifest, format_args!("it lists no {name}"))
         })
     }
+}
+
+fn stacks(sheet: &Sheet, about: &About) -> Result<Stacks, Error> {
+    let thread = sheet.places("thread", about.sampled_threads.len())?;
+    let (frame, running) =
+        (sheet.places("frame", about.frames.len())?, sheet.places("running", 2)?);
+    let (time, duration) = (sheet.numbers("time_ns")?, sheet.numbers("duration_ns")?);
+    let samples = (0..sheet.rows).map(|row| StackSample {
+        thread: thread[row],
+        time: time[row],
+        duration: duration[row],
+        frame: frame[row],
+        running: running[row] == 1,
+    });
+    let frames = about.frames.iter().map(|(caller, name)| {
+        (caller.filter(|&row| row < about.frames.len()).into(), name.as_str())
+    });
+    Ok(Stacks::new(about.sampled_threads.clone(), frames, samples.collect()))
 }
 
 fn launches(store: &Store, run: &Run) -> Result<LaunchList, Error> {

@@ -1,6 +1,8 @@
+use rtl_analyze::{CallNode, units};
+
 use super::Run;
-use super::flame::Flame;
-use crate::blocks::{Block, Cell, Section};
+use super::flame::{Flame, Node};
+use crate::blocks::{Cell, Section};
 use crate::links;
 use crate::palette::Colour;
 
@@ -29,10 +31,24 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
     let mut section = Section::titled("calls", "Host calls", "Host calls")
         .intro("Time that the host’s threads spent in functions, API calls and framework ops, with any wait for the GPU.")
         .with("Total includes the calls inside a call; self does not.");
-    if let Some(flame) = run.on_page(|| Flame::of(run.analysis.call_tree())).flatten() {
-        section = section.with(Block::picture(flame));
-        section.styles = &[include_str!("../../static/flame.css")];
-        section.scripts = &[include_str!("../../static/flame.js")];
+    if let Some(flame) = run.on_page(|| flame(run.analysis.call_tree())).flatten() {
+        section = flame.added_to(section);
     }
     (!stats.is_empty()).then(|| section.with(table))
+}
+
+fn flame(tree: &[CallNode]) -> Option<Flame<'_>> {
+    let nodes = tree.iter().map(|it| Node {
+        id: it.id,
+        parent_id: it.parent_id,
+        depth: it.depth,
+        domain: it.domain.as_deref().unwrap_or("other"),
+        name: it.name.as_deref().unwrap_or("(unnamed)"),
+        ns: it.total_ns,
+    });
+    let more = |row: usize| {
+        let (own, calls) = (tree[row].self_ns as f64, units::counted(tree[row].calls, "call"));
+        format!(", {} itself, in {calls}", units::duration(own))
+    };
+    Flame::new("Flame graph", nodes, more)
 }

@@ -63,6 +63,10 @@ fn kernel_verdict(analysis: &Analysis) -> Option<String> {
 }
 
 fn host(analysis: &Analysis) -> Option<String> {
+    if let Some(largest) = analysis.host_functions().first() {
+        let (name, percent) = (largest.host_function.as_deref()?, units::percent(largest.percent?));
+        return Some(format!("On the host, {} took the most time itself: {percent}.", label(name)));
+    }
     let largest = analysis.call_stats().iter().max_by_key(|stat| stat.self_ns)?;
     Some(format!(
         "On the host, {} took the most time itself: {}, or {} of the time in calls.",

@@ -24,6 +24,8 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         .sorted()
         .column("Gaps", |it| Cell::count(it.gaps))
         .column("Longest", |it| Cell::duration(it.max_ns).linked(longest(it)))
+        .optional("Function", |it| Cell::name(it.host_function.as_deref()))
+        .optional("Share", |it| Cell::percent(it.host_function_percent))
         .optional("Host was in", |it| Cell::name(it.host_call.as_deref()))
         .optional("For", |it| Cell::duration(it.host_call_ns))
         .wide("Meaning", |it| Cell::prose(describe(it.cause).1));
@@ -36,6 +38,7 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         })
         .sorted()
         .column("Cause", |it| tag(it.cause))
+        .optional("Function", |it| Cell::name(it.host_function.as_deref()))
         .optional("Host was in", |it| {
             Cell::name(it.host_call.as_deref()).linked(it.host_call_id.map(links::call))
         })

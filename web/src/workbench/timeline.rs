@@ -28,7 +28,7 @@ use super::shell::View;
 use super::{Routes, Shared, Workbench};
 use crate::palette::Palette;
 use layout::Layout;
-use spans::StepColumns;
+use spans::DerivedColumns;
 
 const VIEW: View = View {
     path: "timeline",
@@ -59,7 +59,7 @@ pub(super) struct Timeline {
     palette: Palette,
     /// For each op name, its row of `kernel_stats`.
     ranks: Vec<usize>,
-    steps: StepColumns,
+    derived: DerivedColumns,
     layout: Layout,
     critical: OnceLock<Result<Vec<Option<critical::Lit>>, ApiError>>,
 }
@@ -69,13 +69,13 @@ impl Workbench {
     pub(super) fn timeline(&self) -> &Timeline {
         self.timeline.get_or_init(|| {
             let analysis = Arc::clone(&self.analysis);
-            let (palette, steps) = (Palette::of(&analysis), StepColumns::of(analysis.steps()));
+            let (palette, derived) = (Palette::of(&analysis), DerivedColumns::of(&analysis));
             let rows: HashMap<_, _> =
                 analysis.kernel_stats().iter().map(|stat| &*stat.name).zip(0..).collect();
             let rank = |name| rows.get(name).copied().unwrap_or_default();
             let ranks = analysis.trace().ops.name.values().map(rank).collect();
-            let (layout, critical) = (Layout::of(&analysis, &steps), OnceLock::new());
-            Timeline { layout, critical, analysis, palette, ranks, steps }
+            let (layout, critical) = (Layout::of(&analysis, &derived), OnceLock::new());
+            Timeline { layout, critical, analysis, palette, ranks, derived }
         })
     }
 }

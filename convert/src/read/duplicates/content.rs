@@ -47,7 +47,7 @@ impl Content {
             linked_ops: outline.linked_ops,
             is_exact,
             host_rows: part.calls.iter().map(Vec::len).chain(markers).sum(),
-            readings: part.counters.len() + part.samples.len(),
+            readings: part.counters.len() + part.samples.len() + part.stacks.samples.len(),
             format,
         }
     }

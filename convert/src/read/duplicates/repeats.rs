@@ -40,6 +40,7 @@ pub(in crate::read) fn drop_repeats(trace: Trace, files_overlap: bool) -> Trace 
         markers: host_rows(marker, &markers.thread, [&markers.start, &markers.end], &markers.name),
         ops,
         samples: vec![true; trace.samples.time.len()],
+        stacks: vec![true; trace.stacks.samples.len()],
         clip: i64::MIN..i64::MAX,
     });
     once.health.record(

@@ -154,6 +154,7 @@ pub(super) fn of(
         ("marker" | "marker_api" | "roctx" | "nvtx" | "user" | "UserMarker", _) => {
             return Meaning::Marker;
         }
+        ("stack", _) if is_export => return Meaning::Ignored,
         (_, Holds::Markers) => return Meaning::Marker,
         (_, Holds::Echoes) => return Meaning::Echo,
         (_, Holds::Ops) if is_rpd_echo => return Meaning::Echo,

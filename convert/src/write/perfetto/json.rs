@@ -82,7 +82,7 @@ impl Json {
 
     /// What differs from event to event stands together, which compresses best.
     fn slice(&mut self, timeline: &Timeline, place: &str, slice: Slice) {
-        let span = slice.span(&timeline.export);
+        let span = slice.span(&timeline.export, &timeline.frames);
         self.raw(",\n{\"ph\":\"X\",\"ts\":").microseconds(timeline.since_origin(span.start));
         self.raw(r#","dur":"#).microseconds(span.end.abs_diff(span.start));
         let arrow = match slice {

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use rtl_model::lanes::{self, HostRow, Nesting, QueueLane, ThreadLane, lane_name};
-use rtl_model::{BusySpan, Gpu, Thread, Trace, known};
+use rtl_model::{BusySpan, FrameSpans, Gpu, Thread, Trace, known};
 
 use super::slices::Slice;
 use crate::write::Export;
@@ -50,15 +50,14 @@ impl Content {
 }
 
 /// In the order in which they should be shown: the GPUs, then the host.
-pub(super) fn processes(export: &Export) -> Vec<Process> {
+pub(super) fn processes(export: &Export, frames: &FrameSpans) -> Vec<Process> {
     let trace = export.trace;
+    let threads = || trace.threads.iter().chain(trace.stacks.threads.iter().map(|it| &it.thread));
     let mut layout = Layout {
         export,
-        pids: Ids::new(FIRST_MADE_UP_PID, trace.threads.iter().map(|thread| thread.pid)),
-        tids: Ids::new(
-            FIRST_MADE_UP_TID,
-            trace.threads.iter().flat_map(|thread| [thread.pid, thread.tid]),
-        ),
+        frames,
+        pids: Ids::new(FIRST_MADE_UP_PID, threads().map(|thread| thread.pid)),
+        tids: Ids::new(FIRST_MADE_UP_TID, threads().flat_map(|thread| [thread.pid, thread.tid])),
         telemetry: telemetry(trace),
     };
     let gpus = trace.gpus.iter().zip(lanes::of_gpus(trace));
@@ -66,14 +65,25 @@ pub(super) fn processes(export: &Export) -> Vec<Process> {
     let idle_gpus: BTreeSet<_> = layout.telemetry.keys().map(|&(gpu, _)| gpu).collect();
     processes.extend(idle_gpus.into_iter().map(|gpu| layout.idle_gpu(gpu)));
 
-    let mut hosts: BTreeMap<_, Vec<ThreadLane>> = BTreeMap::new();
+    let mut hosts: BTreeMap<_, Host> = BTreeMap::new();
     for lane in lanes::of_threads(trace) {
         let Thread { source, pid, .. } = trace.threads[lane.thread];
-        hosts.entry((source, pid)).or_default().push(lane);
+        hosts.entry((source, pid)).or_default().lanes.push(lane);
     }
+    for (place, it) in trace.stacks.threads.iter().enumerate() {
+        if !frames.of_thread[place].is_empty() {
+            hosts.entry((it.thread.source, it.thread.pid)).or_default().sampled.push(place);
+        }
+    }
+    processes.extend(hosts.into_iter().map(|((source, pid), host)| layout.host(source, pid, host)));
     processes
-        .extend(hosts.into_iter().map(|((source, pid), lanes)| layout.host(source, pid, lanes)));
-    processes
+}
+
+#[derive(Default)]
+struct Host {
+    lanes: Vec<ThreadLane>,
+    /// Places in [`rtl_model::Stacks::threads`].
+    sampled: Vec<usize>,
 }
 
 /// The readings of each GPU and metric.
@@ -91,6 +101,7 @@ fn telemetry(trace: &Trace) -> Telemetry<'_> {
 
 struct Layout<'a> {
     export: &'a Export<'a>,
+    frames: &'a FrameSpans,
     pids: Ids,
     tids: Ids,
     /// What is not yet on a track.
@@ -133,7 +144,7 @@ impl Layout<'_> {
         Process { pid: self.pids.made_up(), name, tracks: self.telemetry_of(number) }
     }
 
-    fn host(&mut self, source: usize, recorded: Option<i64>, lanes: Vec<ThreadLane>) -> Process {
+    fn host(&mut self, source: usize, recorded: Option<i64>, host: Host) -> Process {
         let sources = &self.export.trace.sources;
         let file = sources[source].path.file_name().filter(|_| sources.len() > 1);
         let mut remarks = Vec::from_iter(file.map(|file| file.to_string_lossy().into_owned()));
@@ -141,7 +152,17 @@ impl Layout<'_> {
             remarks.extend(recorded.map(|pid| format!("pid {pid}")));
             self.pids.made_up()
         });
-        let tracks = lanes.into_iter().map(|lane| self.thread(lane)).collect();
+        let mut tracks: Vec<_> = host.lanes.into_iter().map(|lane| self.thread(lane)).collect();
+        let threads = &self.export.trace.stacks.threads;
+        remarks.extend(
+            host.sampled.iter().find_map(|&it| threads[it].rank).map(|it| format!("rank {it}")),
+        );
+        for place in host.sampled {
+            let name =
+                format!("Stacks of thread {}", threads[place].thread.tid.unwrap_or_default());
+            let slices = self.frames.of_thread[place].clone().map(Slice::Frame);
+            tracks.extend(self.spread_as(&name, slices, Nesting::Nested));
+        }
         Process { pid, name: with_remarks("Host", &remarks), tracks }
     }
 
@@ -161,7 +182,16 @@ impl Layout<'_> {
     }
 
     fn spread(&mut self, name: &str, slices: impl Iterator<Item = Slice>) -> Vec<Track> {
-        let lanes = lanes::assign(slices, |slice| slice.span(self.export), Nesting::Flat);
+        self.spread_as(name, slices, Nesting::Flat)
+    }
+
+    fn spread_as(
+        &mut self,
+        name: &str,
+        slices: impl Iterator<Item = Slice>,
+        nesting: Nesting,
+    ) -> Vec<Track> {
+        let lanes = lanes::assign(slices, |slice| slice.span(self.export, self.frames), nesting);
         let track = |(lane, slices)| self.track(lane_name(name, lane), Content::Slices(slices));
         lanes.into_iter().enumerate().map(track).collect()
     }

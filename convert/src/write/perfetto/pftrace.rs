@@ -105,7 +105,7 @@ fn pieces<'a>(
         Content::Slices(slices) => (slices, &[]),
         Content::Counter { readings, .. } => (&[], readings),
     };
-    let mut edges = lanes::edges(slices, |slice| slice.span(&timeline.export));
+    let mut edges = lanes::edges(slices, |slice| slice.span(&timeline.export, &timeline.frames));
     let of_slices = iter::from_fn(move || {
         let piece: Vec<_> = edges.by_ref().take(EVENTS_PER_PIECE).collect();
         (!piece.is_empty()).then_some(Piece::Edges(piece))
@@ -149,14 +149,12 @@ fn prepare(timeline: &Timeline, slice: Slice, sequence: &mut Sequence) {
     timeline.with_arguments(slice, |arguments| sequence.arguments(arguments));
     let flow_of = |op: u32| u64::from(op) + 1;
     match slice {
-        Slice::Op(op) => {
-            if arrow_to(timeline.export.trace, op).is_some() {
-                sequence.end_flow(flow_of(op));
-            }
+        Slice::Op(op) if arrow_to(timeline.export.trace, op).is_some() => {
+            sequence.end_flow(flow_of(op))
         }
         Slice::Call(call) => {
             timeline.arrows_from(call).iter().for_each(|&(_, op)| sequence.begin_flow(flow_of(op)));
         }
-        Slice::Marker(_) | Slice::Step(_) | Slice::Phase(_) | Slice::Unrecorded(..) => {}
+        _ => {}
     }
 }

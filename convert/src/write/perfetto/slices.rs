@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use rtl_model::lanes::HostRow;
-use rtl_model::{Launch, Trace, known};
+use rtl_model::{FrameSpans, Launch, Trace, known};
 
 use super::Timeline;
 use crate::carried_health;
@@ -22,6 +22,8 @@ pub(super) enum Slice {
     Op(u32),
     Call(u32),
     Marker(u32),
+    /// A row of [`FrameSpans`].
+    Frame(u32),
     Step(u32),
     Phase(u32),
     /// A GPU's place, and that of the stretch which it follows.
@@ -30,12 +32,13 @@ pub(super) enum Slice {
 
 impl Slice {
     #[inline]
-    pub(super) fn span(self, export: &Export) -> Range<i64> {
+    pub(super) fn span(self, export: &Export, frames: &FrameSpans) -> Range<i64> {
         let Export { trace, annotations, .. } = export;
         match self {
             Self::Op(op) => trace.ops.start[op as usize]..trace.ops.end[op as usize],
             Self::Call(call) => HostRow::Call(call).span(trace),
             Self::Marker(marker) => HostRow::Marker(marker).span(trace),
+            Self::Frame(span) => frames.start[span as usize]..frames.end[span as usize],
             Self::Step(step) => {
                 let step = &annotations.steps[step as usize];
                 step.start..step.end
@@ -86,6 +89,9 @@ impl<'a> Timeline<'a> {
             Slice::Marker(marker) => {
                 (or_unnamed(trace.markers.name.get(marker as usize)), "marker")
             }
+            Slice::Frame(span) => {
+                (trace.stacks.name(self.frames.frame[span as usize] as usize).into(), "stack")
+            }
             Slice::Step(step) => {
                 let step = &annotations.steps[step as usize];
                 (format!("{} step {}", step.phase, step.number).into(), "step")
@@ -118,7 +124,9 @@ impl<'a> Timeline<'a> {
                     ("method", text(step.method)),
                 ]);
             }
-            Slice::Marker(_) | Slice::Phase(_) | Slice::Unrecorded(..) => take(&[]),
+            Slice::Marker(_) | Slice::Frame(_) | Slice::Phase(_) | Slice::Unrecorded(..) => {
+                take(&[])
+            }
         }
     }
 

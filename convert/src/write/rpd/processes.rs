@@ -16,7 +16,8 @@ pub(super) struct Processes<'trace> {
 
 impl<'trace> Processes<'trace> {
     pub(super) fn of(trace: &'trace Trace) -> Self {
-        let of_threads = trace.threads.iter().filter_map(|it| Some((it.source, it.pid?)));
+        let threads = trace.threads.iter().chain(trace.stacks.threads.iter().map(|it| &it.thread));
+        let of_threads = threads.filter_map(|it| Some((it.source, it.pid?)));
         let of_gpus = trace.gpus.iter().filter_map(|gpu| Some((gpu.sources[0], gpu.pid?)));
         let recorded: BTreeSet<_> = of_threads.chain(of_gpus).collect();
         let mut taken: BTreeSet<_> = recorded.iter().map(|&(_, pid)| pid).collect();

@@ -33,13 +33,14 @@ pub(super) fn write(
     let launches = trace.launches()?;
     let (strings, arguments) = Default::default();
     let mut writer = Writer { trace, out, processes: Processes::of(trace), strings, arguments };
-    let stages: [Stage; 8] = [
+    let stages: [Stage; 9] = [
         &|writer| writer.schema(export, selection),
         &|writer| writer.ops(),
         &|writer| writer.calls_and_markers(),
         &|writer| writer.links(),
         &|writer| writer.launches(launches),
         &|writer| writer.readings(),
+        &|writer| writer.stacks(),
         &|writer| writer.strings.store(out, "rocpd_string"),
         &|writer| writer.arguments.store(out, "rocpd_ustring"),
     ];
@@ -201,6 +202,25 @@ impl Writer<'_> {
             }
         }
         [kernels, copies, others].iter_mut().try_for_each(Inserter::flush)
+    }
+
+    fn stacks(&self) -> Result<()> {
+        let stacks = &self.trace.stacks;
+        if stacks.samples.is_empty() {
+            return Ok(());
+        }
+        let [mut threads, mut frames, mut samples] = rtl_rows::rpd::create_host_samples(self.out)?;
+        for (row, it) in stacks.threads.iter().enumerate() {
+            let pid = it.thread.pid.map(|pid| self.processes.pid(it.thread.source, pid));
+            threads.row(params![id(row), pid, it.thread.tid, it.rank, it.ops])?;
+        }
+        for (row, (caller, name)) in stacks.tree().enumerate() {
+            frames.row(params![id(row), caller.row().map(id), name])?;
+        }
+        for it in &stacks.samples {
+            samples.row(params![it.thread + 1, it.time, it.duration, it.frame + 1, it.running])?;
+        }
+        [threads, frames, samples].iter_mut().try_for_each(Inserter::flush)
     }
 
     fn readings(&mut self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! All that the trace says about one op, call, marker or step.
+//! All that the trace says about one op, call, marker, step or frame.
 
 use std::cmp::Reverse;
 
@@ -102,6 +102,7 @@ impl Timeline {
         let more = match item.kind {
             Kind::Op => self.of_op(item.row)?,
             Kind::Step => self.of_step(item.row),
+            Kind::Frame => self.of_frame(item.row),
             Kind::Call | Kind::Marker => self.of_host(item),
         };
         if let (Some(all), Value::Object(more)) = (all.as_object_mut(), more) {
@@ -171,6 +172,24 @@ impl Timeline {
             "method": step.method,
             "excluded": step.excluded,
             "marker": marker.map(|marker| self.brief(marker)),
+        })
+    }
+
+    fn of_frame(&self, row: usize) -> Value {
+        let (stacks, spans) = (&self.analysis.trace().stacks, &self.derived.frames);
+        let place = spans.of_thread.partition_point(|rows| rows.end as usize <= row);
+        let (thread, samples) = (stacks.threads[place].thread, stacks.of_thread(place));
+        let before = |time| samples.partition_point(|sample| sample.time < time);
+        let samples = &samples[before(spans.start[row])..before(spans.end[row])];
+        let stack = Vec::from_iter(
+            stacks.outward(spans.frame[row] as usize).map(|it| label(stacks.name(it))),
+        );
+        json!({
+            "pid": thread.pid.map(Exact),
+            "tid": thread.tid.map(Exact),
+            "samples": samples.len(),
+            "running": samples.iter().filter(|sample| sample.running).count(),
+            "callers": stack[1..],
         })
     }
 

@@ -1,6 +1,6 @@
 //! Which tracks a trace has, and how they are grouped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use axum::Json;
@@ -8,13 +8,13 @@ use axum::extract::State;
 use rayon::prelude::*;
 use rtl_analyze::Analysis;
 use rtl_model::lanes::{self, Nesting};
-use rtl_model::{Gpu, Thread, Trace, known};
+use rtl_model::{FrameSpans, Gpu, Thread, Trace, known};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::rows::{covering, extent, spread};
 use super::series::Series;
-use super::spans::{Columns, Kind, StepColumns};
+use super::spans::{Columns, DerivedColumns, Kind};
 use super::track::{Grid, Track};
 use crate::text::{capitalised, category_name, label};
 use crate::workbench::Shared;
@@ -51,7 +51,7 @@ struct Lane {
 }
 
 pub(super) struct Layout {
-    /// From the first start to the last end, of ops, calls and markers.
+    /// From the first start to the last end, of ops, calls, markers and frames.
     pub(super) extent: Range<i64>,
     pub(super) grid: Grid,
     pub(super) tracks: Vec<Content>,
@@ -59,10 +59,11 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn of(analysis: &Analysis, steps: &StepColumns) -> Self {
+    pub(super) fn of(analysis: &Analysis, derived: &DerivedColumns) -> Self {
         let (trace, step_rows) = (analysis.trace(), analysis.steps());
-        let columns = |kind: Kind| kind.columns(trace, steps);
-        let extents = [Kind::Op, Kind::Call, Kind::Marker].map(|kind| extent(columns(kind)));
+        let columns = |kind: Kind| kind.columns(trace, derived);
+        let extents =
+            [Kind::Op, Kind::Call, Kind::Marker, Kind::Frame].map(|kind| extent(columns(kind)));
         let whole =
             extents.into_iter().flatten().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         let extent = whole.unwrap_or_default();
@@ -92,7 +93,7 @@ impl Layout {
             let gpu = Some(Exact(gpu.number));
             layout.groups.push(Group { title, note, gpu, summary, lanes, ..Group::default() });
         }
-        layout.add_threads(trace, columns);
+        layout.add_threads(trace, &derived.frames, columns);
         layout.add_telemetry(trace);
         layout
     }
@@ -139,23 +140,41 @@ impl Layout {
     }
 
     /// Threads that launch ops come first, in the order of their GPUs.
-    fn add_threads<'a>(&mut self, trace: &Trace, columns: impl Fn(Kind) -> Columns<'a> + Copy) {
-        let mut rows = vec![[Vec::new(), Vec::new()]; trace.threads.len()];
+    fn add_threads<'a>(
+        &mut self,
+        trace: &Trace,
+        frames: &FrameSpans,
+        columns: impl Fn(Kind) -> Columns<'a> + Copy,
+    ) {
+        let mut rows = vec![[const { Vec::new() }; 3]; trace.threads.len()];
         for (table, threads) in [&trace.markers.thread, &trace.calls.thread].iter().enumerate() {
             (0..).zip(*threads).for_each(|(row, &thread)| rows[thread as usize][table].push(row));
         }
         let mut threads: Vec<_> =
             trace.threads.iter().zip(trace.launched_gpus()).zip(rows).collect();
+        let mut places: HashMap<_, _> = trace.threads.iter().zip(0..).collect();
+        let mut ranks = HashMap::new();
+        for (sampled, rows) in trace.stacks.threads.iter().zip(&frames.of_thread) {
+            let place = *places.entry(&sampled.thread).or_insert_with(|| {
+                threads.push(((&sampled.thread, Vec::new()), Default::default()));
+                threads.len() - 1
+            });
+            threads[place].1[2].extend(rows.clone());
+            ranks.extend(sampled.rank.map(|rank| (&sampled.thread, rank)));
+        }
         threads.sort_by_key(|((_, gpus), _)| gpus.first().copied().unwrap_or(i64::MAX));
-        for ((thread, gpus), [markers, calls]) in threads {
-            let listed = [("Markers", Kind::Marker, markers), ("Calls", Kind::Call, calls)].map(
-                |(title, kind, rows)| {
-                    (title.to_owned(), kind, spread(rows, columns(kind), Nesting::Nested))
-                },
-            );
+        for ((thread, gpus), [markers, calls, frames]) in threads {
+            let listed = [
+                ("Markers", Kind::Marker, markers),
+                ("Calls", Kind::Call, calls),
+                ("Stacks", Kind::Frame, frames),
+            ]
+            .map(|(title, kind, rows)| {
+                (title.to_owned(), kind, spread(rows, columns(kind), Nesting::Nested))
+            });
             let lanes = self.add_lanes(listed.into(), columns);
             if !lanes.is_empty() {
-                let (title, note) = describe(thread, &gpus);
+                let (title, note) = describe(thread, ranks.get(thread), &gpus);
                 let launches_on = gpus.into_iter().map(Exact).collect();
                 self.groups.push(Group { title, note, launches_on, lanes, ..Group::default() });
             }
@@ -163,12 +182,13 @@ impl Layout {
     }
 }
 
-fn describe(thread: &Thread, gpus: &[i64]) -> (String, Option<String>) {
+fn describe(thread: &Thread, rank: Option<&i64>, gpus: &[i64]) -> (String, Option<String>) {
     let note = match gpus {
         [] => thread.pid.map(|pid| format!("process {pid}")),
         [only] => Some(format!("for GPU {only}")),
         several => Some(format!("for {} GPUs", several.len())),
     };
+    let note = note.map(|note| rank.map_or(note.clone(), |rank| format!("rank {rank}, {note}")));
     (thread.tid.map_or_else(|| "Host".to_owned(), |tid| format!("Thread {tid}")), note)
 }
 

@@ -117,6 +117,7 @@ impl Timeline {
             "end_ns": Exact(gap.end_ns),
             "host_call": call.map(|call| self.brief(call)),
             "host_call_ns": gap.host_call_ns.map(Exact),
+            "host_function": gap.host_function.as_deref().map(label),
             "marker": gap.marker.as_deref().map(label),
         })
     }

@@ -67,6 +67,7 @@ impl Pattern {
                 Kind::Op => trace.ops.name.values().len(),
                 Kind::Call => trace.calls.name.values().len(),
                 Kind::Marker => trace.markers.name.values().len(),
+                Kind::Frame => trace.stacks.frames.values().len(),
                 Kind::Step => timeline.analysis.steps().len(),
             };
             let is_wanted = |key| self.matches_name(timeline, kind, Link::to(key));

@@ -1,11 +1,11 @@
-//! The four tables whose rows the timeline draws, seen alike.
+//! The tables whose rows the timeline draws, seen alike.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use arrow::buffer::ScalarBuffer;
-use rtl_analyze::Step;
-use rtl_model::{Link, Narrow, Trace};
+use rtl_analyze::{Analysis, Step};
+use rtl_model::{FrameSpans, Link, Narrow, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::Timeline;
@@ -18,6 +18,8 @@ pub(super) enum Kind {
     Step,
     Marker,
     Call,
+    /// Of a sampled stack.
+    Frame,
     Op,
 }
 
@@ -52,7 +54,29 @@ impl Ids<'_> {
     }
 }
 
-pub(super) struct StepColumns {
+/// What the trace does not have as columns.
+pub(super) struct DerivedColumns {
+    steps: StepColumns,
+    pub(super) frames: FrameSpans,
+    /// They count from 1.
+    frame_ids: Vec<i64>,
+    frame_names: Vec<Link>,
+}
+
+impl DerivedColumns {
+    pub(super) fn of(analysis: &Analysis) -> Self {
+        let stacks = &analysis.trace().stacks;
+        let frames = stacks.spans();
+        Self {
+            steps: StepColumns::of(analysis.steps()),
+            frame_ids: (1..=frames.frame.len() as i64).collect(),
+            frame_names: frames.frame.iter().map(|&it| stacks.frames.keys()[it as usize]).collect(),
+            frames,
+        }
+    }
+}
+
+struct StepColumns {
     id: Vec<i64>,
     start: ScalarBuffer<i64>,
     end: ScalarBuffer<i64>,
@@ -61,7 +85,7 @@ pub(super) struct StepColumns {
 }
 
 impl StepColumns {
-    pub(super) fn of(steps: &[Step]) -> Self {
+    fn of(steps: &[Step]) -> Self {
         let mut firsts = HashMap::new();
         let first_alike = |row: usize| Link::to(*firsts.entry(&steps[row].phase).or_insert(row));
         Self {
@@ -74,13 +98,14 @@ impl StepColumns {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 4] = [Self::Step, Self::Marker, Self::Call, Self::Op];
+    pub(super) const ALL: [Self; 5] = [Self::Step, Self::Marker, Self::Call, Self::Frame, Self::Op];
 
     pub(super) fn as_str(self) -> &'static str {
-        ["step", "marker", "call", "op"][self as usize]
+        ["step", "marker", "call", "frame", "op"][self as usize]
     }
 
-    pub(super) fn columns<'a>(self, trace: &'a Trace, steps: &'a StepColumns) -> Columns<'a> {
+    pub(super) fn columns<'a>(self, trace: &'a Trace, derived: &'a DerivedColumns) -> Columns<'a> {
+        let DerivedColumns { steps, frames, frame_ids, frame_names } = derived;
         let Trace { ops, calls, markers, .. } = trace;
         let (id, start, end, name): (_, _, _, &[Link]) = match self {
             Self::Op => (Ids::Narrow(&ops.id), &ops.start, &ops.end, ops.name.keys()),
@@ -88,6 +113,7 @@ impl Kind {
             Self::Marker => {
                 (Ids::Plain(&markers.id), &markers.start, &markers.end, markers.name.keys())
             }
+            Self::Frame => (Ids::Plain(frame_ids), &frames.start, &frames.end, frame_names),
             Self::Step => (Ids::Plain(&steps.id), &steps.start, &steps.end, &steps.name),
         };
         Columns { id, start, end, name }
@@ -99,13 +125,14 @@ impl Kind {
 pub(super) struct Reference {
     op: Option<Exact>,
     call: Option<Exact>,
+    frame: Option<Exact>,
     marker: Option<Exact>,
     step: Option<Exact>,
 }
 
 impl Timeline {
     pub(super) fn columns(&self, kind: Kind) -> Columns<'_> {
-        kind.columns(self.analysis.trace(), &self.steps)
+        kind.columns(self.analysis.trace(), &self.derived)
     }
 
     /// The duration of a row that is drawn with another: an op that the selection's window cut short,
@@ -114,7 +141,7 @@ impl Timeline {
         let duration = match kind {
             Kind::Op => self.analysis.whole_duration(row),
             Kind::Step => self.analysis.steps()[row].duration_ns,
-            Kind::Call | Kind::Marker => return None,
+            Kind::Call | Kind::Marker | Kind::Frame => return None,
         };
         let Columns { start, end, .. } = self.columns(kind);
         (duration != end[row] - start[row]).then_some(duration)
@@ -122,7 +149,7 @@ impl Timeline {
 
     /// `None` if the request names nothing.
     pub(super) fn find(&self, reference: &Reference) -> Result<Option<Item>, ApiError> {
-        let ids = [reference.step, reference.marker, reference.call, reference.op];
+        let ids = [reference.step, reference.marker, reference.call, reference.frame, reference.op];
         let named = Kind::ALL.into_iter().zip(ids).find_map(|(kind, id)| Some((kind, id?.0)));
         named.map(|(kind, id)| self.with_id(kind, id)).transpose()
     }
@@ -141,6 +168,7 @@ impl Timeline {
             Kind::Op => &self.analysis.names()[key].short,
             Kind::Call => self.analysis.trace().calls.name.value(key),
             Kind::Marker => self.analysis.trace().markers.name.value(key),
+            Kind::Frame => self.analysis.trace().stacks.frames.value(key),
             Kind::Step => &self.analysis.steps()[key].phase,
         }
     }

@@ -1,4 +1,4 @@
-// The details of the selected op, call, marker or step.
+// The details of the selected op, call, marker, step or frame.
 import { link } from "../api.js";
 import { el, find } from "../dom.js";
 import { count, counted, duration, exactDuration } from "../format.js";
@@ -41,6 +41,8 @@ function facts(item) {
     ["Drawn over", !isOp && item.whole_ns && `${duration(item.duration_ns)}, of which the rest was not recorded`],
     [isOp && item.whole_ns ? "Drawn from" : "Start", [clock(BigInt(item.start_ns)), el("small", { title: "start_ns, on the trace’s own clock" }, " ", el("span", { id: "start" }, item.start_ns))]],
     ["On", [...place.filter(Boolean), `${item.kind} id ${item.id}`].join(", ")],
+    ["Samples", item.samples !== undefined && [count(item.samples), aside(`${count(item.running ?? 0)} running; its start and end are no finer than they are`)]],
+    ["Called from", item.callers?.length ? item.callers.map((caller) => el("div", {}, el("code", {}, caller))) : null],
     ["Step", reference(item.step)],
     ["Phase", !item.step && item.phase],
     ["Operator", item.operator && [item.operator, item.pass && aside(item.pass)]],

@@ -41,12 +41,12 @@ function kernels({ kernels, kernel_count, total_ns }) {
 }
 
 /** @param {Gap} gap */
-function longestGap({ gpu, start_ns, end_ns, host_call: call, host_call_ns, marker }) {
+function longestGap({ gpu, start_ns, end_ns, host_call: call, host_call_ns, host_function, marker }) {
   const link = call && selector(call, call.name);
   link?.addEventListener("click", () => showBeside(gpu, call?.track ?? null));
   const host = link && [" The host spent ", duration(host_call_ns ?? 0), " of it in ", link, "."];
   const length = duration(BigInt(end_ns) - BigInt(start_ns));
-  return el("p", { id: "gap" }, `The longest gap is ${length}, on GPU ${gpu}`, marker && `, during ${marker}`, ".", ...(host ?? []));
+  return el("p", { id: "gap" }, `The longest gap is ${length}, on GPU ${gpu}`, marker && `, during ${marker}`, host_function && `, in ${host_function}`, ".", ...(host ?? []));
 }
 
 /** @param {RangeAnswer} answer */

@@ -5,7 +5,7 @@ import { link } from "../api.js";
 
 /** A pan or zoom is written to the address once it has rested this long. */
 const REST_MS = 150;
-const KINDS = /** @type {const} */ (["op", "call", "marker", "step"]);
+const KINDS = /** @type {const} */ (["op", "call", "marker", "step", "frame"]);
 
 export const state = {
   /** @type {Stretch} */

@@ -1,7 +1,7 @@
 // What the routes answer, as docs/reference/workbench.md describes it. An `Exact` is an integer in decimal.
 type Exact = string;
 
-export type Kind = "op" | "call" | "marker" | "step";
+export type Kind = "op" | "call" | "marker" | "step" | "frame";
 export interface Reference { kind: Kind; id: Exact }
 export interface Stretch { from: bigint; to: bigint }
 
@@ -55,6 +55,9 @@ export interface Item extends Brief {
   step?: Brief | null;
   call?: Brief | null;
   marker?: Brief | null;
+  samples?: number;
+  running?: number;
+  callers?: string[];
   distribution?: Distribution | null;
   batch?: Exact | null;
   tokens?: Exact | null;
@@ -70,7 +73,7 @@ export interface Item extends Brief {
   launched?: { ops: number; total_ns: Exact; first: Brief[] };
 }
 
-export interface Gap { gpu: Exact; start_ns: Exact; end_ns: Exact; host_call: Brief | null; host_call_ns: Exact | null; marker: string | null }
+export interface Gap { gpu: Exact; start_ns: Exact; end_ns: Exact; host_call: Brief | null; host_call_ns: Exact | null; host_function: string | null; marker: string | null }
 export interface RangeAnswer {
   gpus: number;
   ops: number;

@@ -30,6 +30,8 @@ pub(super) struct Copier<'a> {
     trims: bool,
     /// The GPU and time of each sample in the trace.
     samples: HashSet<(i64, i64)>,
+    /// The time of each sample of a host stack in it.
+    host_samples: HashSet<i64>,
     seen: Seen,
 }
 
@@ -66,7 +68,8 @@ impl<'a> Copier<'a> {
     ) -> Self {
         let samples = &export.trace.samples;
         let samples = samples.gpu.iter().copied().zip(samples.time.iter().copied()).collect();
-        Self { export, processes, out, trims, samples, seen: Seen::default() }
+        let host_samples = export.trace.stacks.samples.iter().map(|it| it.time).collect();
+        Self { export, processes, out, trims, samples, host_samples, seen: Seen::default() }
     }
 
     pub(super) fn copy(&mut self, source: usize, input: &Input) -> Result<()> {

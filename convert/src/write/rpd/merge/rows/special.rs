@@ -17,6 +17,7 @@ pub(super) enum Special {
     Gpus { id: usize },
     Metadata { tag: usize, value: usize },
     Processes { command: usize },
+    HostSamples { time: usize },
     Monitor { kind: Option<usize>, device: usize, start: usize },
 }
 
@@ -36,6 +37,9 @@ impl Special {
             (Some((tag, value)), _) if table.is("rocpd_metadata") => Self::Metadata { tag, value },
             (_, Some((device, start))) if table.is("rocpd_monitor") => {
                 Self::Monitor { kind, device, start }
+            }
+            _ if table.is("rtl_host_sample") => {
+                table.place("time").map_or(Self::None, |time| Self::HostSamples { time })
             }
             _ if table.is("rtl_gpu") => {
                 table.place("gpuId").map_or(Self::None, |id| Self::Gpus { id })
@@ -84,6 +88,10 @@ impl Copier<'_> {
             Special::Processes { command } => {
                 Verdict::SetText(command, arguments::of_command(&text(row.get_ref(command)?)))
             }
+            Special::HostSamples { time } => match integer(row.get_ref(time)?) {
+                Some(time) if self.trims && !self.host_samples.contains(&time) => Verdict::Drop,
+                _ => Verdict::Keep,
+            },
             Special::Monitor { kind, device, start } => {
                 let kind = kind.map(|kind| row.get_ref(kind)).transpose()?;
                 let kind = kind.and_then(|kind| kind.as_str().ok()).unwrap_or("gpu");
