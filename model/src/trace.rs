@@ -59,7 +59,8 @@ impl Trace {
 
     /// The place in [`Self::sources`] of the file that has `op`.
     pub fn source_of(&self, op: usize) -> usize {
-        let distance = |&source: &usize| self.ops.id[op].abs_diff(self.sources[source].id_offset);
+        let distance =
+            |&source: &usize| self.ops.id.get(op).abs_diff(self.sources[source].id_offset);
         self.gpus[self.gpu_of(op)].sources.iter().copied().min_by_key(distance).unwrap_or(0)
     }
 

@@ -134,10 +134,11 @@ impl<'a> Captured<'a> {
 /// Kernels of one name that follow each other on two queues: the graph's branches keep no order.
 fn in_either_order(kernels: &[usize], trace: &Trace) -> HashSet<usize> {
     let (ops, mut latest, mut doubtful) = (&trace.ops, HashMap::default(), HashSet::default());
-    if kernels.array_windows().any(|&[a, b]| ops.queue[a] != ops.queue[b]) {
+    if kernels.array_windows().any(|&[a, b]| ops.queue.get(a) != ops.queue.get(b)) {
         for &op in kernels {
             let namesake = latest.insert(ops.name_key(op), op);
-            if let Some(other) = namesake.filter(|&other| ops.queue[other] != ops.queue[op]) {
+            if let Some(other) = namesake.filter(|&other| ops.queue.get(other) != ops.queue.get(op))
+            {
                 doubtful.extend([other, op]);
             }
         }
