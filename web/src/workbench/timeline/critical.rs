@@ -46,7 +46,9 @@ impl Timeline {
                         of_ops(trace.gpus[trace.gpu_of(track.rows[0] as usize)].ops.clone())
                             .collect()
                     }
-                    Content::Spans(Kind::Step, _) | Content::Readings(_) => return None,
+                    Content::Spans(Kind::Step | Kind::Frame, _) | Content::Readings(_) => {
+                        return None;
+                    }
                 }))
             };
             Ok(self.layout.tracks.iter().map(of_track).collect())
