@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use rtl_analyze::{Analysis, Options, PhaseRule, Selection};
+use rtl_convert::Opened;
+use rtl_model::{Outline, Trace};
 use rtl_store::{Address, Run, RunOptions, Store};
 
 use crate::interpretation::{self, Interpretation};
+use crate::memory::Room;
 use crate::progress::Bar;
 use crate::selection::SelectionFlags;
 use crate::{UsageError, messages, outputs};
@@ -48,22 +51,20 @@ impl Reading {
 
     /// An input that cannot be read is reported and fails the command, but the others are analysed.
     pub(crate) fn load(&self, traces: &[PathBuf]) -> Result<Analysis> {
-        select(self.load_whole(traces)?, &self.selection.selection())
+        self.load_selected(traces, &self.selection.selection())
     }
 
     /// As [`Self::load`], but ops that cross the edge of the window stay whole.
     pub(crate) fn load_for_export(&self, traces: &[PathBuf]) -> Result<Analysis> {
-        let mut selection = self.selection.selection();
-        selection.whole_ops = true;
-        select(self.load_whole(traces)?, &selection)
+        self.load_selected(traces, &Selection { whole_ops: true, ..self.selection.selection() })
     }
 
-    fn load_whole(&self, traces: &[PathBuf]) -> Result<Analysis> {
-        let (analysis, _) = analyse(traces, &self.interpretation)?;
+    fn load_selected(&self, traces: &[PathBuf], selection: &Selection) -> Result<Analysis> {
+        let (analysis, _) = analyse_for(traces, &self.interpretation, Some(selection), |it| it)?;
         if analysis.trace().gpus.is_empty() {
             messages::analysis_health(analysis.health());
         }
-        Ok(analysis)
+        if selection.is_everything() { Ok(analysis) } else { Ok(analysis.select(selection)?) }
     }
 
     pub(crate) fn options(&self) -> Result<Options> {
@@ -93,11 +94,26 @@ pub(crate) fn analyse(traces: &[PathBuf], how: &Interpretation) -> Result<(Analy
 pub(crate) fn analyse_with(
     traces: &[PathBuf],
     how: &Interpretation,
-    prepare: fn(rtl_model::Trace) -> rtl_model::Trace,
+    prepare: fn(Trace) -> Trace,
+) -> Result<(Analysis, RunOptions)> {
+    analyse_for(traces, how, None, prepare)
+}
+
+/// Of a trace that is too large, the result has only what is needed to apply `selection` to it.
+fn analyse_for(
+    traces: &[PathBuf],
+    how: &Interpretation,
+    selection: Option<&Selection>,
+    prepare: fn(Trace) -> Trace,
 ) -> Result<(Analysis, RunOptions)> {
     // Nobody should wait for a large trace to learn of a slip in the rules.
     how.given()?;
-    let (trace, stored) = read(traces)?;
+    traces.iter().for_each(|trace| outputs::protect(trace));
+    let (stored, (trace, outline)) = match read_stored(traces)? {
+        Some((trace, run)) => (Some(run), (trace, None)),
+        None => (None, read_files(traces, selection)?),
+    };
+    messages::reading_health(&trace.health);
     let texts = how.of(stored.as_ref())?;
     if let Some(gpu) =
         how.arch.as_ref().and_then(|it| trace.gpus.iter().find(|gpu| it.contradicts(gpu)))
@@ -108,17 +124,22 @@ pub(crate) fn analyse_with(
         ));
     }
     let options = Options { gpu: how.arch.clone(), ..interpretation::parse(&texts)? };
-    Ok((Analysis::new(prepare(trace), options), texts))
+    let Some(whole) = outline else { return Ok((Analysis::new(prepare(trace), options), texts)) };
+    let analysis = Analysis::of_excerpt(prepare(trace), options, whole);
+    messages::reading_health(&analysis.trace().health);
+    Ok((analysis, texts))
 }
 
-/// Reports the inputs that cannot be read, and what went wrong in reading the others.
-fn read(traces: &[PathBuf]) -> Result<(rtl_model::Trace, Option<Run>)> {
-    traces.iter().for_each(|trace| outputs::protect(trace));
-    if let Some((trace, run)) = read_stored(traces)? {
-        messages::reading_health(&trace.health);
-        return Ok((trace, Some(run)));
-    }
-    let read = rtl_convert::read(traces, &Bar::new());
+/// Reports the inputs that cannot be read. With an outline, the trace is only an excerpt.
+fn read_files(
+    traces: &[PathBuf],
+    selection: Option<&Selection>,
+) -> Result<(Trace, Option<Outline>)> {
+    let bar = Bar::new();
+    let files = Opened::new(traces, &bar);
+    let outline = Room::get().map_or(Ok(None), |room| room.fit(&files, selection))?;
+    let read = files.read();
+    drop(bar);
     let run = read.map_err(|errors| {
         let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();
         let last = errors.pop().unwrap_or_else(|| anyhow!("no trace was given"));
@@ -129,11 +150,10 @@ fn read(traces: &[PathBuf]) -> Result<(rtl_model::Trace, Option<Run>)> {
         messages::error(format_args!("{:#}", anyhow::Error::from(failure)));
     }
     source_paths(&run.trace).for_each(outputs::protect);
-    messages::reading_health(&run.trace.health);
-    Ok((run.trace, None))
+    Ok((run.trace, outline))
 }
 
-fn read_stored(traces: &[PathBuf]) -> Result<Option<(rtl_model::Trace, Run)>> {
+fn read_stored(traces: &[PathBuf]) -> Result<Option<(Trace, Run)>> {
     if let Some(store) = traces.iter().find(|trace| rtl_store::is_store(trace)) {
         let store = store.to_string_lossy();
         let store = store.trim_end_matches('/');
@@ -164,12 +184,8 @@ fn absent_store(trace: &Path) -> Option<&str> {
     (!store.is_empty()).then_some(store)
 }
 
-fn select(whole: Analysis, selection: &Selection) -> Result<Analysis> {
-    if selection.is_everything() { Ok(whole) } else { Ok(whole.select(selection)?) }
-}
-
 /// The files that `trace` was read from.
-pub(crate) fn source_paths(trace: &rtl_model::Trace) -> impl Iterator<Item = &Path> {
+pub(crate) fn source_paths(trace: &Trace) -> impl Iterator<Item = &Path> {
     let sources = trace.sources.iter();
     let files = sources.flat_map(|source| source.companions.iter().chain([&source.path]));
     // A member of an archive lies under the archive's path.

@@ -19,7 +19,11 @@ pub(crate) struct QueryLimits {
 
 impl QueryLimits {
     pub(crate) fn get(&self) -> Limits {
-        let release_memory: Option<fn()> = Some(|| mimalloc::collect(true));
-        Limits { time: self.time_limit, memory_bytes: self.memory_limit, release_memory }
+        Limits {
+            time: self.time_limit,
+            memory_bytes: self.memory_limit,
+            release_memory: Some(rtl_heap::release),
+            swapped_bytes: Some(rtl_heap::swapped_bytes),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod input;
 mod interpretation;
 mod interrupt;
 mod limits;
+mod memory;
 mod messages;
 mod naming;
 mod outputs;
@@ -22,10 +23,6 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-/// It backs large columns with huge pages, which halves the time to load a big trace.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Find out where the GPU time went in AMD GPU traces.
 #[derive(Parser)]
@@ -52,6 +49,7 @@ pub(crate) struct GateFailed {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     interrupt::watch();
+    memory::guard();
     match command.run() {
         Err(error) if !is_closed_pipe(&error) => {
             messages::error(format_args!("{error:#}"));

@@ -68,10 +68,14 @@ struct Slot {
 
 impl Analysis {
     pub fn new(mut trace: Trace, options: Options) -> Self {
+        crate::health::leave_out_lost_kernels(&mut trace);
+        Self::unchecked(trace, options)
+    }
+
+    pub(crate) fn unchecked(mut trace: Trace, options: Options) -> Self {
         if let Some(name) = &options.gpu {
             trace.gpus.iter_mut().for_each(|gpu| name.describe(gpu));
         }
-        crate::health::leave_out_lost_kernels(&mut trace);
         crate::steps::link_to_owners(&mut trace, &options.phases);
         Self::of_linked(trace, options)
     }

@@ -76,8 +76,11 @@ impl Analysis {
     pub(crate) fn trace_checks(&self) -> &Health {
         self.cache.trace_checks.get_or_init(|| {
             let mut health = Health::default();
-            capture::check(self, &mut health);
-            ranks::check(self, &mut health);
+            capture::check_mode(&self.trace, &mut health);
+            if self.narrowing.outline.is_none() {
+                capture::check(self, &mut health);
+                ranks::check(self, &mut health);
+            }
             timing::check(self, &mut health);
             self.operator_launchers().into_iter().for_each(|it| health.merge(&it.health));
             health

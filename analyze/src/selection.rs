@@ -1,12 +1,13 @@
 //! Narrows an analysis to some GPUs, a window, some steps, a marker, a module or a phase.
 
 mod arguments;
+mod excerpt;
 mod filter;
 mod split;
 
 use std::ops::Range;
 
-use rtl_model::{Severity, Subset, Trace};
+use rtl_model::{Outline, Severity, Subset, Trace};
 
 pub use arguments::{ArgumentError, StepRanges, TimePoint};
 
@@ -62,6 +63,8 @@ pub(crate) struct Narrowing {
     pub(crate) description: Option<String>,
     /// The start of the whole trace.
     pub(crate) origin: Option<i64>,
+    /// Of the whole trace, if only an excerpt of it was read and nothing is selected yet.
+    pub(crate) outline: Option<Outline>,
     /// The rows of ops that were cut at the window's edge, ascending, and their whole durations.
     pub(crate) clipped: Vec<(usize, i64)>,
     /// A GPU's number, and the ends of a time that the whole trace had not recorded either.
@@ -86,6 +89,11 @@ impl Selection {
         self.steps.is_some() || !self.phases.is_empty() || self.steady
     }
 
+    fn window(&self, whole: &Range<i64>) -> Range<i64> {
+        self.from.map_or(i64::MIN, |from| from.resolve(whole))
+            ..self.to.map_or(i64::MAX, |to| to.resolve(whole))
+    }
+
     fn describe(&self, window: &Range<i64>, whole: &Range<i64>) -> String {
         let offset = |time: i64| units::exact_duration(time.saturating_sub(whole.start));
         let gpus: Vec<_> = self.gpus.iter().map(i64::to_string).collect();
@@ -107,8 +115,7 @@ impl Analysis {
     /// The same tables, of the selected ops alone. Steps and phases are those of the whole trace.
     pub fn select(&self, selection: &Selection) -> Result<Self, SelectionError> {
         let whole = self.extent_for(selection)?;
-        let window = selection.from.map_or(i64::MIN, |from| from.resolve(&whole))
-            ..selection.to.map_or(i64::MAX, |to| to.resolve(&whole));
+        let window = selection.window(&whole);
         let is_tiny = |&time: &i64| time > 0 && time < whole.start / 1000;
         if let Some(time) = [window.start, window.end].into_iter().find(is_tiny) {
             return Err(SelectionError::NeedsUnit(time, whole.start));
@@ -134,6 +141,9 @@ impl Analysis {
 
     /// The whole trace's extent, on the clock of the selected GPUs.
     fn extent_for(&self, selection: &Selection) -> Result<Range<i64>, SelectionError> {
+        if let Some(whole) = &self.narrowing.outline {
+            return Ok(whole.extent());
+        }
         let clocks = self.trace.gpus.iter().zip(self.trace.clocks());
         let is_chosen = |number| selection.gpus.is_empty() || selection.gpus.contains(&number);
         let mut clocks = clocks.filter(|(gpu, _)| is_chosen(gpu.number)).map(|(_, clock)| clock);
@@ -232,7 +242,10 @@ impl Analysis {
         let steps = self.steps().iter().map(|step| step.number).max().unwrap_or(0);
         format!(
             "{} and lasts {}, from {} to {} on its own clock",
-            units::counted(steps, "step"),
+            match &self.narrowing.outline {
+                Some(whole) => units::counted(whole.gpus.len() as i64, "GPU"),
+                None => units::counted(steps, "step"),
+            },
             units::duration((whole.end - whole.start) as f64),
             whole.start,
             whole.end

@@ -11,7 +11,7 @@ mod unrecorded;
 mod write;
 
 pub use arguments::without_arguments;
-pub use read::{Content, EARLIER, ReadError, ReadErrors, Run, content_of, read};
+pub use read::{Content, EARLIER, Opened, ReadError, ReadErrors, Run, content_of, read};
 pub use sqlite::decode_pages;
 pub use temporary::{Temporary, abandon_temporary_files, uninterrupted};
 pub use text::read_text;

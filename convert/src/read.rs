@@ -9,6 +9,7 @@ mod content;
 mod discover;
 mod duplicates;
 mod error;
+mod footprint;
 mod input;
 mod json;
 mod limits;
@@ -35,11 +36,11 @@ mod wall_clock;
 mod words;
 mod xplane;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use rtl_model::{Health, PackedPart, Part, Progress, Severity, Trace};
+use rtl_model::{Excerpt, Health, Outline, PackedPart, Part, Progress, Severity, Trace};
 
 pub use content::{Content, content_of};
 pub use discover::EARLIER;
@@ -47,6 +48,8 @@ use discover::Found;
 use error::Cause;
 pub use error::{ReadError, ReadErrors};
 use input::Input;
+
+use crate::sqlite::Database;
 
 /// The first that recognises a file reads it.
 const FORMATS: &[Format] = &[
@@ -88,9 +91,56 @@ pub struct Run {
 ///
 /// When none of the inputs can be read.
 pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadErrors> {
-    let (found, mut failures) = discover::files(paths);
-    let mut health = Health::default();
-    let mut sniffed = sniff::all(found, progress, &mut health);
+    Opened::new(paths, progress).read()
+}
+
+/// The files of a run, whose formats are known, before any is [`read`].
+pub struct Opened<'run> {
+    paths: &'run [PathBuf],
+    sniffed: sniff::Sniffed<'run>,
+    failures: Vec<ReadError>,
+    health: Health,
+}
+
+impl<'run> Opened<'run> {
+    pub fn new(paths: &'run [PathBuf], progress: &'run dyn Progress) -> Self {
+        let ((found, failures), mut health) = (discover::files(paths), Health::default());
+        Self { paths, sniffed: sniff::all(found, progress, &mut health), failures, health }
+    }
+
+    /// About how much memory the databases among them will take, if that is more than `ample`.
+    pub fn need_beyond(&self, ample: usize) -> Option<usize> {
+        footprint::beyond(&self.sniffed.inputs, ample as u64).map(|bytes| bytes as usize)
+    }
+
+    /// Whether [`Self::narrow`] is worth trying.
+    pub fn can_narrow(&self) -> bool {
+        self.only_rpd().is_some()
+    }
+
+    /// Has only an excerpt be read, and describes the whole. `None` if all must be read.
+    pub fn narrow(
+        &self,
+        choose: impl FnOnce(&Outline) -> Excerpt,
+    ) -> Result<Option<Outline>, ReadError> {
+        let Some((path, database)) = self.only_rpd() else { return Ok(None) };
+        rpd::excerpt::narrow(database, choose).map_err(|cause| ReadError::new(path, cause.into()))
+    }
+
+    /// With several files, the number of a GPU depends on the ops of all.
+    fn only_rpd(&self) -> Option<(&Path, &Database)> {
+        let [(_, input)] = &self.sniffed.inputs[..] else { return None };
+        let database = input.database.as_ref().filter(|_| (rpd::FORMAT.recognises)(input))?;
+        Some((&input.path, database))
+    }
+
+    pub fn read(self) -> Result<Run, ReadErrors> {
+        read_opened(self)
+    }
+}
+
+fn read_opened(opened: Opened) -> Result<Run, ReadErrors> {
+    let Opened { paths, mut sniffed, mut failures, mut health } = opened;
     let recognised: Vec<_> = sniffed.inputs.iter().map(|(_, input)| input.path.clone()).collect();
     let start_up = start_up::take(&mut sniffed.inputs);
     let (results, captured) = rayon::join(

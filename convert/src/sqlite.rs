@@ -67,6 +67,19 @@ pub(crate) struct Database {
     tables: Vec<Table>,
     /// For each table of a cut file, the leaves whose parents are lost.
     salvaged: OnceLock<Vec<Vec<Leaf>>>,
+    filters: OnceLock<Vec<RowFilter>>,
+}
+
+/// Which rows of a table a scan visits.
+pub(crate) struct RowFilter {
+    table: String,
+    keeps: Box<dyn Fn(&Row) -> bool + Send + Sync>,
+}
+
+impl RowFilter {
+    pub(crate) fn new(table: &Table, keeps: impl Fn(&Row) -> bool + Send + Sync + 'static) -> Self {
+        Self { table: table.name.clone(), keeps: Box::new(keeps) }
+    }
 }
 
 /// A stretch of a table that can be read on its own.
@@ -94,7 +107,13 @@ impl Database {
         let pages = Pages::open(snapshot.path())?;
         let tables = schema::read(&pages, &snapshot.uri());
         let tables = pages.unless_changed(tables)?;
-        Ok(Self { snapshot: snapshot.into(), pages, tables, salvaged: OnceLock::new() })
+        Ok(Self {
+            snapshot: snapshot.into(),
+            pages,
+            tables,
+            salvaged: OnceLock::new(),
+            filters: OnceLock::new(),
+        })
     }
 
     /// Lets a private copy live on as an open file only, so that nothing is left behind however the
@@ -143,6 +162,24 @@ impl Database {
         health.record("file_cut", Severity::Error, self.is_cut().into(), detail);
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        self.pages.bytes()
+    }
+
+    /// From a few pages, however large the table is. Zero if they do not tell.
+    pub(crate) fn estimate_rows(&self, table: &Table) -> u64 {
+        btree::estimate_rows(&self.pages, table.root).min(self.bytes())
+    }
+
+    /// For all later calls of [`Self::scan`]. Queries of the file's own tables still see every row.
+    pub(crate) fn filter_rows(&self, filters: Vec<RowFilter>) {
+        self.filters.get_or_init(|| filters);
+    }
+
+    pub(crate) fn is_filtered(&self) -> bool {
+        self.filters.get().is_some()
+    }
+
     /// Visits every row of `table`. Stretches of it are read side by side, each into a state that
     /// `start` makes from an estimate of its rows. The states are returned in the table's order.
     /// `progress` advances by bytes read.
@@ -166,8 +203,15 @@ impl Database {
         finish: fn(&mut State),
     ) -> Result<Vec<State>, Error> {
         let segments = self.segments(table, &ALL_ROWS)?;
+        let filter = self.filters.get().into_iter().flatten().find(|it| it.table == table.name);
+        let start = |rows| start(if filter.is_some() { 0 } else { rows });
+        let visit = |state: &mut State, row: &Row| {
+            if filter.is_none_or(|filter| (filter.keeps)(row)) {
+                visit(state, row);
+            }
+        };
         let read = |buffer: &mut Vec<u8>, segment: &Segment| {
-            let mut state = self.read_segment(table, segment, buffer, &start, &visit)?;
+            let mut state = self.read_segment(table, segment, buffer, start, visit)?;
             finish(&mut state);
             if let Segment::Leaves(leaves) = segment {
                 progress.advance((leaves.len() * self.pages.size()) as u64);

@@ -17,6 +17,8 @@ pub use nesting::{by_depth, depths};
 
 /// No clock reads this much (146 years), and the difference of two such times still fits.
 pub(crate) const MAX_TIME: i64 = i64::MAX / 2;
+/// Where all other starts are later than this, a start of zero is a missing one.
+pub(crate) const FAR_FROM_ZERO_NS: i64 = 100_000_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AssembleError {

@@ -105,6 +105,10 @@ impl Catalog {
         Self::of(tables.into_iter().map(Table::of_store), Vec::new())
     }
 
+    pub(crate) fn is_store(&self) -> bool {
+        self.sources.is_empty()
+    }
+
     fn of(tables: impl Iterator<Item = Table>, sources: Vec<Source>) -> Self {
         let (tables, session_views) = (tables.map(Arc::new).collect(), Mutex::default());
         Self { sources, tables, stored: OnceLock::new(), views: OnceLock::new(), session_views }

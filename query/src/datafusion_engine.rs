@@ -45,7 +45,7 @@ use self::planner::{Planned, Planner};
 use crate::catalog::{BATCH_ROWS, Catalog, View};
 use crate::limits::Watch;
 use crate::rows::{CANCEL_POLL, Sink};
-use crate::{ColumnInfo, Error};
+use crate::{ColumnInfo, Error, MemoryLimit};
 
 /// Functions and settings. It holds no table, so every session shares it.
 static STATE: LazyLock<SessionState> = LazyLock::new(|| {
@@ -80,7 +80,7 @@ pub(crate) fn run(
 ) -> Result<(), Error> {
     let planned = Planner::new(catalog).watched(&sink.watch).plan(sql)?;
     on_own_threads(async {
-        let mut work = std::pin::pin!(execute(planned, cluster, sink));
+        let mut work = std::pin::pin!(execute(catalog, planned, cluster, sink));
         loop {
             match tokio::time::timeout(CANCEL_POLL, &mut work).await {
                 Ok(result) => break result,
@@ -105,7 +105,12 @@ pub(crate) fn column_sources(catalog: &Catalog, sql: &str) -> Result<Vec<Option<
     Ok((0..plan.schema().fields().len()).map(source).collect())
 }
 
-async fn execute(planned: Planned, cluster: Option<&Cluster>, sink: &Sink) -> Result<(), Error> {
+async fn execute(
+    catalog: &Catalog,
+    planned: Planned,
+    cluster: Option<&Cluster>,
+    sink: &Sink,
+) -> Result<(), Error> {
     let failed = |error: DataFusionError| match error.find_root() {
         DataFusionError::ResourcesExhausted(_) => sink.watch.stop(sink.watch.out_of_memory()),
         // As the reason why the query stopped, it is not put down to the engine.
@@ -122,7 +127,9 @@ async fn execute(planned: Planned, cluster: Option<&Cluster>, sink: &Sink) -> Re
         let plan = row_order::physical_plan((*explain.plan).clone(), &config).await;
         return describe(&*plan.map_err(failed)?, sink);
     }
-    let context = Arc::new(context_of(config, &sink.watch).map_err(failed)?);
+    // A store may be of any size, so its queries spill even where no limit was asked for.
+    let free = (catalog.is_store() && cluster.is_none()).then(MemoryLimit::tightest).flatten();
+    let context = Arc::new(context_of(config, &sink.watch, free).map_err(failed)?);
     let plan = row_order::physical_plan(planned.plan, context.session_config()).await;
     let mut batches = row_order::in_order(plan.map_err(failed)?, context);
     // A failure before the first row then comes before any heading is printed.
@@ -142,12 +149,17 @@ async fn execute(planned: Planned, cluster: Option<&Cluster>, sink: &Sink) -> Re
     Ok(())
 }
 
-fn context_of(config: SessionConfig, watch: &Arc<Watch>) -> Result<TaskContext, DataFusionError> {
+fn context_of(
+    config: SessionConfig,
+    watch: &Arc<Watch>,
+    free: Option<MemoryLimit>,
+) -> Result<TaskContext, DataFusionError> {
     let config = config.with_extension(Arc::clone(watch));
     let context = TaskContext::from(&*STATE).with_session_config(config);
-    match watch.room {
-        Some(room) => spill::within(room, context),
-        None => Ok(context),
+    match (watch.room, free) {
+        (Some(room), _) => spill::within(room, room / 2, context),
+        (None, Some(free)) => spill::within(free.left, usize::MAX, context),
+        (None, None) => Ok(context),
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Limits {
     pub memory_bytes: Option<usize>,
     /// Makes the allocator hand back what is free, which would otherwise count as used.
     pub release_memory: Option<fn()>,
+    /// What the allocator keeps on disk. A statement's own share of it counts as memory.
+    pub swapped_bytes: Option<fn() -> usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,10 @@ impl Limits {
     pub(crate) fn room(&self) -> Option<usize> {
         let limit = self.memory_bytes?;
         Some(limit.saturating_sub(self.memory_in_use(limit / 2)))
+    }
+
+    fn swapped(&self) -> usize {
+        self.swapped_bytes.map_or(0, |swapped| swapped())
     }
 
     /// Up to `harmless` bytes, the answer may include memory that is free.
@@ -55,12 +61,14 @@ pub(crate) struct Watch {
     limits: Limits,
     /// The bytes that were left of the memory limit when the statement started.
     pub(crate) room: Option<usize>,
+    swapped_before: usize,
     stopped: OnceLock<Error>,
 }
 
 impl Watch {
     pub(crate) fn start(limits: Limits) -> Result<Arc<Self>, Error> {
-        let watch = Arc::new(Self { limits, room: limits.room(), stopped: OnceLock::new() });
+        let (room, swapped_before) = (limits.room(), limits.swapped());
+        let watch = Arc::new(Self { limits, room, swapped_before, stopped: OnceLock::new() });
         if watch.room == Some(0) {
             let used = units::bytes(machine::resident_bytes() as i64);
             let help = Some(format!("{used} are in use before it starts: raise --memory-limit"));
@@ -95,6 +103,11 @@ impl Watch {
         Error::exceeding(Limit::Memory, message, "ask for less, or raise --memory-limit")
     }
 
+    fn holds_more_than(&self, bytes: usize) -> bool {
+        let most = bytes.saturating_sub(self.limits.swapped().saturating_sub(self.swapped_before));
+        self.limits.memory_in_use(most) > most
+    }
+
     /// The engines count only some of what they allocate, so the process itself is measured.
     fn patrol(&self) {
         let started = Instant::now();
@@ -107,7 +120,7 @@ impl Watch {
                 let message = format!("the query ran longer than the time limit of {time}");
                 let help = "ask for less, or raise --time-limit";
                 self.stop(Error::exceeding(Limit::Time, message, help));
-            } else if ceiling.is_some_and(|most| self.limits.memory_in_use(most) > most) {
+            } else if ceiling.is_some_and(|most| self.holds_more_than(most)) {
                 self.stop(self.out_of_memory());
             } else if disk_floor.is_some_and(|least| {
                 machine::free_temporary_bytes().is_some_and(|free| free < least)

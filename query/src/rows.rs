@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 
 use crate::limits::Watch;
-use crate::{Error, Limits};
+use crate::{Error, Limits, MemoryLimit};
 
 /// Set it, from any thread or a signal handler, to stop a query.
 pub type Cancel = Arc<AtomicBool>;
@@ -18,13 +18,25 @@ pub(crate) const CANCEL_POLL: Duration = Duration::from_millis(25);
 /// Parsing and planning recurse once for each level of an expression.
 const STACK_BYTES: usize = 256 << 20;
 
+/// `ulimit` counts all of a stack, however little of it is touched.
+fn query_thread() -> std::thread::Builder {
+    let limits = MemoryLimit::of_process().filter(|limit| limit.kind.counts_untouched());
+    let stack =
+        limits.map(|limit| (limit.left / 3).max(STACK_BYTES / 16)).fold(STACK_BYTES, usize::min);
+    std::thread::Builder::new().name("query".into()).stack_size(stack)
+}
+
+fn not_started(cause: std::io::Error) -> Error {
+    Error::new(format!("cannot start the query, for lack of memory or of threads: {cause}"))
+}
+
 /// For planning outside [`Rows::spawn`], where the caller's own stack may be small.
 pub(crate) fn with_large_stack<T: Send>(
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        thread.map_err(Error::new)?.join().map_err(|_| Error::new("the planner failed"))?
+        let thread = query_thread().spawn_scoped(scope, work);
+        thread.map_err(not_started)?.join().map_err(|_| Error::new("the planner failed"))?
     })
 }
 
@@ -71,8 +83,7 @@ impl Rows {
             rows_left: usize::MAX,
             is_truncated: false,
         };
-        let thread = std::thread::Builder::new().name("query".into()).stack_size(STACK_BYTES);
-        thread.spawn(move || sink.send(Event::End(work(&sink)))).map_err(Error::new)?;
+        query_thread().spawn(move || sink.send(Event::End(work(&sink)))).map_err(not_started)?;
         match rows.receive() {
             Event::Start(schema, notes) => (rows.schema, rows.notes) = (schema, notes),
             Event::End(result) => result?,

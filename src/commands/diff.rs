@@ -142,7 +142,7 @@ impl Args {
                     for path in paths {
                         runs.push(attempt(self.reading.load(&[path]))?);
                         // All runs are held at once, so what reading freed must not linger.
-                        mimalloc::collect(true);
+                        rtl_heap::release();
                     }
                 }
                 Err(error) => runs.push(attempt(Err(error))?),

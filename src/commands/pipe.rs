@@ -112,7 +112,7 @@ impl Service {
                 request.id.into()
             }
             Action::Nothing => {
-                mimalloc::collect(true);
+                rtl_heap::release();
                 Value::Null
             }
             Action::Sql { run, query } => query_into(file, &*self.get(run)?, &query, cancel)?,

@@ -16,6 +16,7 @@ mod golden;
 mod health;
 mod kineto;
 mod manual;
+mod memory;
 mod operators;
 mod other_vendors;
 mod outputs;

@@ -48,12 +48,7 @@ impl Sandbox {
     }
 
     pub(crate) fn rtl(&self, args: &[impl AsRef<OsStr>]) -> Outcome {
-        let output = self.command().args(args).output().unwrap();
-        Outcome {
-            status: output.status.code(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
-        }
+        Outcome::of(self.command().args(args))
     }
 
     /// Runs a command that must succeed, with `--format json`.
@@ -80,6 +75,15 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     /// Stdout of a command that must have succeeded.
     #[track_caller]
     pub(crate) fn success(self) -> String {

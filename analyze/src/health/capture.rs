@@ -19,7 +19,6 @@ const RECORD_GRAPHS: &str = "Kernel totals are too low, and what looks like idle
 
 pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_for_ops(&analysis.trace, health);
-    check_mode(&analysis.trace, health);
     check_graphs(analysis, health);
 }
 
@@ -81,7 +80,7 @@ fn check_for_ops(trace: &Trace, health: &mut Health) {
 }
 
 /// rocm-trace-lite notes its mode, and counts the packets that the mode made it pass over.
-fn check_mode(trace: &Trace, health: &mut Health) {
+pub(super) fn check_mode(trace: &Trace, health: &mut Health) {
     for source in &trace.sources {
         let values = |wanted| {
             source

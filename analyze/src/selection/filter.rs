@@ -32,13 +32,11 @@ impl<'a> Filter<'a> {
         let list = |items: Vec<String>| {
             if items.is_empty() { "none".to_owned() } else { items.join(", ") }
         };
-        let gpus = || analysis.trace.gpus.iter().map(|gpu| gpu.number);
-        if let Some(&wanted) =
-            selection.gpus.iter().find(|&&wanted| gpus().all(|gpu| gpu != wanted))
-        {
+        let gpus = analysis.gpu_numbers();
+        if let Some(&wanted) = selection.gpus.iter().find(|wanted| !gpus.contains(wanted)) {
             return Err(SelectionError::NoSuchGpu {
                 wanted,
-                present: list(gpus().map(|gpu| gpu.to_string()).collect()),
+                present: list(gpus.iter().map(i64::to_string).collect()),
             });
         }
         let phases = || analysis.phase_stats().iter().filter_map(|stat| stat.phase.clone());

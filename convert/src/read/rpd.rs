@@ -28,6 +28,7 @@ mod additions;
 mod api;
 mod copies;
 mod coverage;
+pub(super) mod excerpt;
 pub(crate) mod exported;
 mod launches;
 mod links;
@@ -79,7 +80,7 @@ impl File<'_> {
 pub(super) fn read(input: &mut Input) -> Result<PackedPart, Cause> {
     let mut database = input.database.take().ok_or(Cause::Foreign)?;
     let mut read = read_tables(&database, input);
-    if matches!(read, Err(Cause::Sqlite(sqlite::Error::Changed))) {
+    if matches!(read, Err(Cause::Sqlite(sqlite::Error::Changed))) && !database.is_filtered() {
         database = Database::open_copy(input.content()?)?;
         read = read_tables(&database, input);
     }

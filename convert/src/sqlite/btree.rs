@@ -64,6 +64,31 @@ pub(super) fn walk(pages: &Pages, root: u32, rowids: &RangeInclusive<i64>) -> Re
     Ok(tree)
 }
 
+/// Each of some evenly spread paths to a leaf gives the rows of a tree in which all were like it.
+pub(super) fn estimate_rows(pages: &Pages, root: u32) -> u64 {
+    const PATHS: u32 = 48;
+    /// SQLite's own limit.
+    const MAX_DEPTH: usize = 20;
+    let mut buffer = Vec::new();
+    let along = |mut place: f64| {
+        let (mut node, mut like_it) = (Leaf { page: root, first: i64::MIN, last: i64::MAX }, 1.0);
+        for _ in 0..MAX_DEPTH {
+            let (bytes, header) =
+                (pages.read(node.page, &mut buffer).ok()?, header_offset(node.page));
+            if bytes.get(header) == Some(&TABLE_LEAF) {
+                return Some(like_it * u16_at(bytes, header + 3)? as f64);
+            }
+            let children = children(node, bytes)?;
+            let among = place * children.len() as f64;
+            (node, place) = (*children.get(among as usize)?, among.fract());
+            like_it *= children.len() as f64;
+        }
+        None
+    };
+    let places = (0..PATHS).map(|path| (f64::from(path) + 0.37) / f64::from(PATHS));
+    (places.filter_map(along).sum::<f64>() / f64::from(PATHS)) as u64
+}
+
 fn holds_leaves(pages: &Pages, level: &[Leaf], buffer: &mut Vec<u8>) -> Result<bool, Error> {
     let Some(node) = level.iter().find(|node| pages.contains(node.page)) else { return Ok(false) };
     Ok(pages.read(node.page, buffer)?.get(header_offset(node.page)) == Some(&TABLE_LEAF))

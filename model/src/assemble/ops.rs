@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::gpus::Numbering;
 use super::host::Host;
-use super::{AssembleError, row_count};
+use super::{AssembleError, FAR_FROM_ZERO_NS, row_count};
 use crate::packed::{Block, BlockSummary};
 use crate::text::Dictionary;
 use crate::{Health, Link, Ops, Part, Severity};
@@ -123,7 +123,6 @@ impl Files {
 /// A tracer that could not read a timestamp writes zero. That stands out on the GPUs whose other
 /// times are all far from it.
 fn drop_missing_starts(blocks: &mut [Block]) {
-    const FAR_NS: i64 = 100_000_000_000;
     if !blocks.iter().any(|block| block.summary.has_zero_start) {
         return;
     }
@@ -132,7 +131,7 @@ fn drop_missing_starts(blocks: &mut [Block]) {
         let start = earliest.entry(op.gpu).or_insert(op.start);
         *start = op.start.min(*start);
     }
-    earliest.retain(|_, start| *start > FAR_NS);
+    earliest.retain(|_, start| *start > FAR_FROM_ZERO_NS);
     let far: Vec<_> = earliest.into_keys().collect();
     for block in blocks.iter_mut().filter(|block| block.summary.has_zero_start) {
         block.summary = BlockSummary::of(&Vec::from_iter(block.rows()), &far);

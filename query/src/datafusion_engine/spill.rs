@@ -27,7 +27,8 @@ const FILES_PER_MERGE: usize = 8;
 const READ_BYTES: usize = 128 << 10;
 
 /// Makes the operators spill or fail well inside `room`, as they count only their main buffers.
-pub(super) fn within(room: usize, context: TaskContext) -> Result<TaskContext> {
+/// Those that cannot spill may take `holding` bytes.
+pub(super) fn within(room: usize, holding: usize, context: TaskContext) -> Result<TaskContext> {
     let pool = room / 4;
     let batch_rows = 1 << (room / ROOM_PER_ROW).clamp(256, BATCH_ROWS).ilog2();
     let mut config = context.session_config().clone().with_batch_size(batch_rows);
@@ -38,7 +39,7 @@ pub(super) fn within(room: usize, context: TaskContext) -> Result<TaskContext> {
         .with_max_spill_merge_fan_in(FILES_PER_MERGE)
         .with_temp_file_factory(Arc::new(NamelessFiles));
     let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env())
-        .with_memory_pool(Arc::new(SplitPool::new(pool, room / 2)))
+        .with_memory_pool(Arc::new(SplitPool::new(pool, holding)))
         .with_disk_manager_builder(disk);
     Ok(context.with_session_config(config).with_runtime(runtime.build_arc()?))
 }

@@ -194,7 +194,7 @@ fn through_calls(
     Ok(())
 }
 
-fn call_column(table: &Table) -> Column {
+pub(super) fn call_column(table: &Table) -> Column {
     table.column("api_ptr_id").or(table.column("api_id"))
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Entry {
 pub(super) struct Strings {
     index: RowIndex,
     entries: Vec<Entry>,
-    /// The ids of the names that say how a launch was recorded.
+    /// The ids of the names that say how a launch was recorded, or that a row is a marker.
     pub(super) notable: Vec<(i64, Call)>,
     pub(super) largest_id: i64,
 }
@@ -49,8 +49,10 @@ impl Chunk {
             as_op_name: kind_of_name(&text),
             as_call: Call::of(&text),
         };
-        if let Call::HipWorkItemLaunch | Call::GraphLaunch | Call::RocprofilerOverhead =
-            entry.as_call
+        if let Call::HipWorkItemLaunch
+        | Call::GraphLaunch
+        | Call::RocprofilerOverhead
+        | Call::Marker = entry.as_call
         {
             self.notable.push((id, entry.as_call));
         }
