@@ -47,7 +47,7 @@ print(time.monotonic() - began)
 
 
 def seconds(rtl: Path, flags: list[str], command: list[str], folder: Path) -> float:
-    launcher = [str(rtl), "trace", "--no-perfetto", "-m", "hip", *flags]
+    launcher = [str(rtl), "trace", "--no-perfetto", *flags]
     done = subprocess.run([*launcher, *command], cwd=folder, capture_output=True, check=True)
     return float(done.stdout.splitlines()[0])
 

@@ -125,7 +125,7 @@ impl Analysis {
 
     fn replay_notes(&self) -> Vec<String> {
         let (graph, trace) = (self.dependencies(), &self.trace);
-        let record = "Record the HIP calls too, as rtl trace does with -m hip and rocprofv3 with --hip-trace.";
+        let record = "Record the HIP calls too, as rtl trace does by default and rocprofv3 with --hip-trace.";
         let launches = if graph.hosts.clocks_disagree {
             Some(
                 "Ops start before they were launched, so the host's clock and the GPU's disagree, and the \

@@ -145,7 +145,7 @@ pub(crate) fn write(path: &Path, database: &Connection, health: &mut Health) -> 
             ),
             Some(StackLine::UnknownPython) => warn(
                 "unknown_python",
-                "Stacks have the frames of Python 3.10 to 3.15, with the GIL. Some processes ran \
+                "Stacks have the frames of Python 3.8 to 3.15, with the GIL. Some processes ran \
                  another, and have only native frames.",
             ),
             Some(StackLine::Full) => warn(

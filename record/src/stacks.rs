@@ -11,6 +11,7 @@ mod native;
 mod process;
 mod python;
 mod sampler;
+mod stops;
 mod thread;
 
 use std::io;
@@ -26,6 +27,13 @@ use sampler::Sampler;
 
 /// A read from a process whose GPU hangs may never return.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// What reading the stacks of all processes has in common.
+#[derive(Default)]
+struct Shared {
+    binaries: binary::Binaries,
+    names: log::Names,
+}
 
 /// Stops when dropped.
 pub(crate) struct StackSampler {

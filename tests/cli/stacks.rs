@@ -14,7 +14,10 @@ fn run(change: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let database = Connection::open(sandbox.path("trace.db")).unwrap();
     database
-        .execute_batch(&format!("BEGIN; {}; {change}; COMMIT", include_str!("stacks.sql")))
+        .execute_batch(&format!(
+            "PRAGMA foreign_keys = OFF; BEGIN; {}; {change}; COMMIT",
+            include_str!("stacks.sql")
+        ))
         .unwrap();
     sandbox
 }

@@ -1,6 +1,7 @@
 //! Names the function in which the host spent idle time, by the samples that fall within gaps.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rtl_model::{Gap, StackSample, Thread};
 
 use super::cause::{Cause, Judge};
@@ -14,7 +15,8 @@ pub(crate) type Row = (&'static str, Option<&'static str>);
 #[derive(Default)]
 struct Launchers {
     threads: HashMap<Thread, usize>,
-    /// By file and process, the thread that launched most.
+    /// By file and process, the thread that launched most. An export may have lost its ops' process,
+    /// which does no harm if only one launched any.
     processes: HashMap<(usize, Option<i64>), usize>,
 }
 
@@ -84,10 +86,13 @@ impl Analysis {
             let mut threads = Vec::from_iter(self.trace.stacks.threads.iter().zip(0..));
             threads.sort_by_key(|(it, _)| it.ops);
             let launching = threads.iter().filter(|(it, _)| it.ops > 0);
+            let mut processes: HashMap<_, _> =
+                launching.map(|&(it, at)| ((it.thread.source, it.thread.pid), at)).collect();
+            let by_file = processes.iter().map(|(&(file, _), &at)| (file, at)).into_group_map();
+            let alone = by_file.into_iter().filter(|(_, threads)| threads.len() == 1);
+            processes.extend(alone.map(|(file, threads)| ((file, None), threads[0])));
             Launchers {
-                processes: launching
-                    .map(|&(it, at)| ((it.thread.source, it.thread.pid), at))
-                    .collect(),
+                processes,
                 threads: threads.iter().map(|&(it, at)| (it.thread, at)).collect(),
             }
         })

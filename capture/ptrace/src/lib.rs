@@ -16,6 +16,8 @@ pub type Registers = libc::user_regs_struct;
 const ERESTARTNOHAND: i64 = 514;
 /// What marks a stop at the start or end of a system call, under `PTRACE_O_TRACESYSGOOD`.
 const AT_SYSCALL: i32 = libc::SIGTRAP | 0x80;
+/// What marks the stop of a thread that has run another program, under `PTRACE_O_TRACEEXEC`.
+const AT_EXEC: i32 = libc::SIGTRAP | libc::PTRACE_EVENT_EXEC << 8;
 const CODE_SEGMENT_64: u64 = 0x33;
 
 /// Whether a thread that is blocked in this call goes on after a stop as if there had been none.
@@ -52,7 +54,8 @@ struct CutWrite {
 impl Tracee {
     pub fn interrupt(pid: pid_t, tid: pid_t) -> io::Result<Self> {
         let tracee = Self { pid, tid, write: None };
-        tracee.request(libc::PTRACE_SEIZE, libc::PTRACE_O_TRACESYSGOOD)?;
+        tracee
+            .request(libc::PTRACE_SEIZE, libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC)?;
         tracee.hurry();
         Ok(tracee)
     }
@@ -65,7 +68,8 @@ impl Tracee {
     /// If the thread has stopped, shows it to `look`, once, and lets it go on. Returns whether this
     /// is done with it.
     pub fn poll(&mut self, look: impl FnOnce(&Registers)) -> bool {
-        let Some((stop, mut registers)) = self.stop() else { return false };
+        let stop = self.stop().filter(|(stop, _)| stop.si_code != AT_EXEC);
+        let Some((stop, mut registers)) = stop else { return self.leave_new_program() };
         let is_ours = stop.si_code >> 8 == libc::PTRACE_EVENT_STOP;
         let at_syscall = self.write.is_some() && stop.si_code == AT_SYSCALL;
         match self.write.take() {
@@ -100,8 +104,8 @@ impl Tracee {
         true
     }
 
-    /// Whether it ended instead of stopping. One that runs another program takes its process's id.
-    pub fn is_gone(&mut self) -> bool {
+    /// Whether it ended instead of stopping. It may yet turn up under its process's id.
+    pub fn is_gone(&self) -> bool {
         let is_traced = |tid| {
             let status = fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
             let status = String::from_utf8_lossy(&status);
@@ -109,8 +113,14 @@ impl Tracee {
                 && !status.contains("\nTracerPid:\t0")
                 && !status.contains("\nState:\tZ")
         };
-        let traced = [self.tid, self.pid].into_iter().find(|&tid| is_traced(tid));
-        traced.inspect(|&tid| self.tid = tid).is_none()
+        !is_traced(self.tid) && !is_traced(self.pid)
+    }
+
+    /// A thread that runs another program ends all the others, and takes its process's id.
+    fn leave_new_program(&self) -> bool {
+        let main = Self { pid: self.pid, tid: self.pid, write: None };
+        main.stop().is_some_and(|(stop, _)| stop.si_code == AT_EXEC)
+            && main.request(libc::PTRACE_DETACH, 0).is_ok()
     }
 
     fn follow(&mut self, write: CutWrite) -> bool {

@@ -1,18 +1,63 @@
 //! What a program or library says of its code: how to unwind it, and the names of its functions.
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use foldhash::HashMap;
 use framehop::ExplicitModuleSectionInfo;
 use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader, Sym};
-use object::{LittleEndian as LE, Object, ObjectSection, ReadRef, elf};
+use object::{LittleEndian as LE, Object, ObjectSection, ReadCache, ReadRef, elf};
 
-pub(super) type Sections = ExplicitModuleSectionInfo<Rc<[u8]>>;
+pub(super) type Sections = ExplicitModuleSectionInfo<Arc<[u8]>>;
 
 /// The demangler's time may grow fast with a symbol's length.
 const LONGEST_SYMBOL: usize = 2000;
+/// A file that takes longer is read meanwhile, so that sampling goes on and no thread stays stopped.
+const READ_WAIT: Duration = Duration::from_millis(2);
+
+/// The files that any process has mapped, by device, inode and path.
+#[derive(Default)]
+pub(super) struct Binaries {
+    read: HashMap<String, Rc<Binary>>,
+    reading: HashMap<String, Receiver<Option<Binary>>>,
+}
+
+impl Binaries {
+    /// None while it is being read. One that cannot be read is empty.
+    pub(super) fn get(
+        &mut self,
+        key: &str,
+        open: impl FnOnce() -> Option<File>,
+    ) -> Option<Rc<Binary>> {
+        if let Some(binary) = self.read.get(key) {
+            return Some(Rc::clone(binary));
+        }
+        let mut wait = Duration::ZERO;
+        if !self.reading.contains_key(key) {
+            // This failure is not kept for others: the process may just have ended.
+            let Some(file) = open() else { return Some(Rc::default()) };
+            let (sender, receiver) = mpsc::channel();
+            let read = move || drop(sender.send(Binary::parse(&ReadCache::new(file))));
+            let _ = thread::Builder::new().spawn(read);
+            self.reading.insert(key.into(), receiver);
+            wait = READ_WAIT;
+        }
+        let binary = match self.reading[key].recv_timeout(wait) {
+            Err(RecvTimeoutError::Timeout) => return None,
+            result => Rc::new(result.ok().flatten().unwrap_or_default()),
+        };
+        self.reading.remove(key);
+        self.read.insert(key.into(), Rc::clone(&binary));
+        Some(binary)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Binary {
@@ -30,7 +75,7 @@ impl Binary {
         let section = |name| {
             let section = file.section_by_name(name)?;
             let addresses = section.address()..section.address().checked_add(section.size())?;
-            Some((addresses, Rc::from(section.data().ok()?)))
+            Some((addresses, Arc::from(section.data().ok()?)))
         };
         let (eh_frame_svma, eh_frame) = section(".eh_frame").unzip();
         let (eh_frame_hdr_svma, eh_frame_hdr) = section(".eh_frame_hdr").unzip();

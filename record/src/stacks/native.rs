@@ -3,15 +3,16 @@
 use std::fs::{self, File};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{FrameAddress, Module, Unwinder};
 use itertools::Itertools;
-use object::ReadCache;
 
-use super::binary::Binary;
-use super::log::{Name, Names};
+use super::Shared;
+use super::binary::{Binaries, Binary};
+use super::log::Name;
 use super::memory::Memory;
 
 const MAX_FRAMES: usize = 1024;
@@ -20,9 +21,6 @@ const NO_FRAME_POINTER: u64 = 1;
 /// What is worth showing of the interpreter itself: collecting garbage, and waiting for the GIL.
 const OF_INTERPRETER: [&str; 4] =
     ["gc_collect", "_PyGC_Collect", "PyEval_RestoreThread", "take_gil"];
-
-/// The files that any process has mapped, by device, inode and path.
-pub(super) type Binaries = HashMap<String, Rc<Binary>>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Registers {
@@ -38,6 +36,8 @@ pub(super) enum Owner {
     System,
     /// Python's own code, which its frames stand for.
     Interpreter,
+    /// The interpreter's loop.
+    Evaluator,
     Capture,
     Other,
 }
@@ -53,6 +53,7 @@ pub(super) struct Frame {
 pub(super) enum End {
     Outermost,
     NeedsFramePointer,
+    /// In code that is newly mapped, or whose file is still being read.
     Unmapped,
     Lost,
 }
@@ -73,7 +74,7 @@ pub(super) struct Code {
     mappings: Vec<Mapping>,
     /// By the start of their mapping, with their bias. Each is read when a stack first has it.
     loaded: HashMap<u64, (Rc<Binary>, u64)>,
-    unwinder: UnwinderX86_64<Rc<[u8]>>,
+    unwinder: UnwinderX86_64<Arc<[u8]>>,
     cache: CacheX86_64,
     named: HashMap<u64, (Name, Owner)>,
     /// For an address, how far above the stack pointer the frame pointer was, when it was known.
@@ -99,13 +100,16 @@ impl Code {
         self.mappings = mappings;
     }
 
-    /// The program and the library that may be Python, with their paths and biases.
-    pub(super) fn interpreters(&mut self, all: &mut Binaries) -> Vec<(String, Rc<Binary>, u64)> {
+    /// The program and the library that may be Python, with their paths and biases, once they are read.
+    pub(super) fn interpreters(
+        &mut self,
+        all: &mut Binaries,
+    ) -> Option<Vec<(String, Rc<Binary>, u64)>> {
         let places: Vec<_> =
             self.mappings.iter().positions(|it| is_interpreter(&it.path)).collect();
         let load = |at: usize| {
-            let (binary, bias) = self.load(at, all);
-            (self.mappings[at].path.clone(), binary, bias)
+            let (binary, bias) = self.load(at, all)?;
+            Some((self.mappings[at].path.clone(), binary, bias))
         };
         places.into_iter().map(load).collect()
     }
@@ -115,14 +119,14 @@ impl Code {
         &mut self,
         Registers { ip, sp, bp }: Registers,
         memory: &mut Memory,
-        (binaries, names): (&mut Binaries, &mut Names),
+        shared: &mut Shared,
     ) -> (Vec<Frame>, End) {
         let mut registers = UnwindRegsX86_64::new(ip, sp, bp.unwrap_or(NO_FRAME_POINTER));
         let (mut frames, mut address) = (Vec::new(), FrameAddress::InstructionPointer(ip));
         let mut read = |address| memory.word(address).ok_or(());
         while frames.len() < MAX_FRAMES {
             let (at, sp) = (address.address_for_lookup(), registers.sp());
-            let Some((name, owner)) = self.name(at, binaries, names) else {
+            let Some((name, owner)) = self.name(at, shared) else {
                 return (frames, End::Unmapped);
             };
             frames.push(Frame { name, owner, sp });
@@ -149,18 +153,19 @@ impl Code {
         (frames, End::Lost)
     }
 
-    fn name(&mut self, at: u64, all: &mut Binaries, names: &mut Names) -> Option<(Name, Owner)> {
+    fn name(&mut self, at: u64, shared: &mut Shared) -> Option<(Name, Owner)> {
         if let Some(&known) = self.named.get(&at) {
             return Some(known);
         }
         let place = self.mappings.partition_point(|it| it.addresses.end <= at);
         self.mappings.get(place).filter(|it| it.addresses.contains(&at))?;
-        let (binary, bias) = self.load(place, all);
+        let (binary, bias) = self.load(place, &mut shared.binaries)?;
         let (path, function) =
             (&self.mappings[place].path, binary.function_at(at.wrapping_sub(bias)));
         let file = path.rsplit('/').next().unwrap_or_default();
         let is_telling = |it: &str| OF_INTERPRETER.iter().any(|start| it.starts_with(start));
         let owner = match () {
+            () if function.as_deref() == Some("_PyEval_EvalFrameDefault") => Owner::Evaluator,
             () if is_interpreter(path) && !function.as_deref().is_some_and(is_telling) => {
                 Owner::Interpreter
             }
@@ -172,32 +177,28 @@ impl Code {
         };
         let file = file.find(".so.").map_or(file, |at| &file[..at + ".so".len()]);
         let file = if file.is_empty() { "[generated code]" } else { file };
-        Some(*self.named.entry(at).or_insert((names.of(file, function.as_deref()), owner)))
+        Some(*self.named.entry(at).or_insert((shared.names.of(file, function.as_deref()), owner)))
     }
 
-    fn load(&mut self, place: usize, all: &mut Binaries) -> (Rc<Binary>, u64) {
+    fn load(&mut self, place: usize, all: &mut Binaries) -> Option<(Rc<Binary>, u64)> {
         let Mapping { addresses, offset, file, path } = &self.mappings[place];
-        let read = || {
-            if path == "[vdso]" {
-                let length = addresses.end - addresses.start;
-                return Binary::parse(&Memory::of(self.pid).bytes(addresses.start, length)[..]);
-            }
+        if let Some(loaded) = self.loaded.get(&addresses.start) {
+            return Some(loaded.clone());
+        }
+        let binary = if path == "[vdso]" {
+            let bytes =
+                Memory::of(self.pid).bytes(addresses.start, addresses.end - addresses.start);
+            Rc::new(Binary::parse(&bytes[..]).unwrap_or_default())
+        } else {
             // As the process sees it, which may be in a container. Opening a device could do anything.
             let path = format!("/proc/{}/root{path}", self.pid);
-            fs::metadata(&path).ok().filter(|it| it.is_file())?;
-            Binary::parse(&ReadCache::new(File::open(path).ok()?))
+            let is_file = || fs::metadata(&path).is_ok_and(|it| it.is_file());
+            all.get(file, || is_file().then(|| File::open(&path).ok())?)?
         };
-        let load = || {
-            // A failure is not kept for others: this process may just have ended.
-            let binary = all.get(file).cloned().or_else(|| read().map(Rc::new));
-            all.extend(binary.clone().map(|binary| (file.clone(), binary)));
-            let binary = binary.unwrap_or_default();
-            let bias = binary.bias(addresses.start, *offset).unwrap_or(addresses.start);
-            let sections = binary.sections.clone();
-            self.unwinder.add_module(Module::new(String::new(), addresses.clone(), bias, sections));
-            (binary, bias)
-        };
-        self.loaded.entry(addresses.start).or_insert_with(load).clone()
+        let bias = binary.bias(addresses.start, *offset).unwrap_or(addresses.start);
+        let sections = binary.sections.clone();
+        self.unwinder.add_module(Module::new(String::new(), addresses.clone(), bias, sections));
+        Some(self.loaded.entry(addresses.start).or_insert((binary, bias)).clone())
     }
 }
 

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use rtl_spool::env::RANKS;
 
-use super::log::{Name, Names};
+use super::Shared;
+use super::log::Name;
 use super::memory::Memory;
-use super::native::{Binaries, Code, End, Owner, Registers};
-use super::python::{self, Found, Python};
+use super::native::{Code, End, Owner, Registers};
+use super::python::{self, Found, Python, ThreadState};
 
 /// Mappings are read again after so long: if a stack has led outside them, and in any case.
 const MAPPINGS_LAST: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(5)];
@@ -30,9 +31,21 @@ pub(super) struct Snapshot {
 /// Where to find a thread's stack, looked up beforehand so that its stop is short.
 #[derive(Clone, Copy)]
 pub(super) struct Target {
-    python_state: Option<u64>,
+    pub(super) pid: i32,
+    python: Option<ThreadState>,
     /// The highest address that its stack is known to reach.
     top: u64,
+}
+
+impl Target {
+    pub(super) fn snapshot(self, registers: Option<Registers>) -> Snapshot {
+        let mut memory = registers.map_or(Memory::of(self.pid), |Registers { sp, .. }| {
+            let length = (self.top.saturating_sub(sp) + SPARE_STACK).min(MOST_STACK);
+            Memory::with_stack(self.pid, sp.saturating_sub(BELOW_SP), length)
+        });
+        let python = self.python.map(|state| state.frames(&mut memory)).unwrap_or_default();
+        Snapshot { registers, memory, python }
+    }
 }
 
 pub(super) struct Stack {
@@ -51,11 +64,12 @@ pub(super) struct Process {
     pub(super) rank: Option<u32>,
     program: Program,
     code: Code,
+    /// None until it is known whether it runs Python.
     mappings_read: Option<Instant>,
     misses_mapping: bool,
     python: Found,
     /// Valid for one round.
-    python_threads: Option<HashMap<i32, u64>>,
+    python_threads: Option<HashMap<i32, ThreadState>>,
 }
 
 /// Changes when the process runs another program, or the same one again.
@@ -101,7 +115,7 @@ impl Process {
         matches!(self.python, Found::Unknown)
     }
 
-    pub(super) fn begin_round(&mut self, binaries: &mut Binaries) {
+    pub(super) fn begin_round(&mut self, shared: &mut Shared) {
         self.python_threads = None;
         let lasts = MAPPINGS_LAST[usize::from(!self.misses_mapping)];
         if self.mappings_read.is_some_and(|then| then.elapsed() < lasts) {
@@ -110,7 +124,10 @@ impl Process {
         self.code.read_mappings();
         (self.mappings_read, self.misses_mapping) = (Some(Instant::now()), false);
         if matches!(self.python, Found::Nothing) {
-            let interpreters = self.code.interpreters(binaries);
+            let Some(interpreters) = self.code.interpreters(&mut shared.binaries) else {
+                self.mappings_read = None;
+                return;
+            };
             let mut found = interpreters.iter().map(|(path, binary, bias)| {
                 Python::find(path, binary, *bias, &mut Memory::of(self.pid))
             });
@@ -120,32 +137,15 @@ impl Process {
     }
 
     pub(super) fn target(&mut self, tid: i32, top: u64) -> Target {
-        let Found::Python(python) = &self.python else { return Target { python_state: None, top } };
-        let all =
-            self.python_threads.get_or_insert_with(|| python.threads(&mut Memory::of(self.pid)));
-        Target { python_state: all.get(&tid).copied(), top }
+        let pid = self.pid;
+        let Found::Python(python) = &self.python else { return Target { pid, python: None, top } };
+        let all = self.python_threads.get_or_insert_with(|| python.threads(&mut Memory::of(pid)));
+        Target { pid, python: all.get(&tid).copied(), top }
     }
 
-    pub(super) fn snapshot(&self, target: Target, registers: Option<Registers>) -> Snapshot {
-        let mut memory = registers.map_or(Memory::of(self.pid), |Registers { sp, .. }| {
-            let length = (target.top.saturating_sub(sp) + SPARE_STACK).min(MOST_STACK);
-            Memory::with_stack(self.pid, sp.saturating_sub(BELOW_SP), length)
-        });
-        let python = match (&self.python, target.python_state) {
-            (Found::Python(python), Some(state)) => python.frames(state, &mut memory),
-            _ => Vec::new(),
-        };
-        Snapshot { registers, memory, python }
-    }
-
-    pub(super) fn stack(
-        &mut self,
-        snapshot: Snapshot,
-        binaries: &mut Binaries,
-        names: &mut Names,
-    ) -> Stack {
-        let Snapshot { registers, mut memory, python: python_frames } = snapshot;
-        let walk = |registers| self.code.walk(registers, &mut memory, (binaries, names));
+    pub(super) fn stack(&mut self, snapshot: Snapshot, shared: &mut Shared) -> Stack {
+        let Snapshot { registers, mut memory, python: mut python_frames } = snapshot;
+        let walk = |registers| self.code.walk(registers, &mut memory, shared);
         let (mut native, end) = registers.map_or((Vec::new(), End::Lost), walk);
         self.misses_mapping |= end == End::Unmapped;
         let top = native.last().map_or(0, |frame| frame.sp);
@@ -157,7 +157,12 @@ impl Process {
         }
         let is_ours =
             end == End::Outermost && native.last().is_some_and(|it| it.owner == Owner::Capture);
-        native.retain(|frame| frame.owner != Owner::Interpreter || python_frames.is_empty());
+        if let Found::Python(python) = &self.python {
+            let loops = native.iter().filter(|it| it.owner == Owner::Evaluator);
+            python.place(&mut python_frames, loops.map(|it| it.sp));
+        }
+        let is_pythons = |owner| matches!(owner, Owner::Interpreter | Owner::Evaluator);
+        native.retain(|frame| !is_pythons(frame.owner) || python_frames.is_empty());
 
         let (mut stack, mut native) = (Vec::new(), native.into_iter().peekable());
         if let Found::Python(python) = &mut self.python {
@@ -165,16 +170,17 @@ impl Process {
                 while let Some(inner) = native.next_if(|it| it.sp <= frame.place) {
                     stack.push(inner.name);
                 }
-                stack.extend(python.name(frame, &mut memory, names));
+                stack.extend(python.name(frame, &mut memory, &mut shared.names));
             }
         }
         stack.extend(native.map(|frame| frame.name));
         if stack.is_empty() || end != End::Outermost && python_frames.is_empty() {
-            stack.push(names.of("[unknown]", None));
+            stack.push(shared.names.of("[unknown]", None));
         }
         // Frames without symbols all have their library's name, and recursion says little.
         stack.dedup();
-        let (needs_stop, is_final) = (end == End::NeedsFramePointer, end != End::Unmapped);
+        let needs_stop = end == End::NeedsFramePointer;
+        let is_final = end != End::Unmapped && self.mappings_read.is_some();
         Stack { names: stack, top, needs_stop, is_final, is_ours }
     }
 }

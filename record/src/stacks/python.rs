@@ -1,7 +1,10 @@
 //! Reads CPython's frames out of its memory.
 //!
-//! Each call of the interpreter's loop keeps something on the C stack. Its address says where that
-//! call's Python frames belong among the native ones, even if the interpreter has no symbols.
+//! py-spy does not serve here: it stops every thread of a process for each sample, or else gives no
+//! native frames, and it unwinds those with the system's libunwind.
+//!
+//! From 3.10, each call of the interpreter's loop keeps something on the C stack. Its address says where
+//! that call's Python frames belong among the native ones, even if the interpreter has no symbols.
 
 use foldhash::HashMap;
 
@@ -19,6 +22,8 @@ const OWNED_BY_C: u8 = 3;
 
 // What all versions have in the same place.
 const NEXT_THREAD: u64 = 8;
+const OBJECT_TYPE: u64 = 8;
+const TYPE_NAME: u64 = 24;
 const TEXT_LENGTH: u64 = 16;
 const TEXT_STATE: u64 = 32;
 
@@ -31,7 +36,7 @@ struct Layout {
     /// In `PyInterpreterState`.
     next_interpreter: u64,
     threads: u64,
-    /// In `PyThreadState`. Before 3.13, `current` is `cframe`.
+    /// In `PyThreadState`. From 3.10 to 3.12, `current` is `cframe`.
     thread_id: u64,
     current: u64,
     /// In a frame. In 3.11, `owner` is `is_entry`.
@@ -49,6 +54,7 @@ impl Layout {
     /// From 3.13 the runtime begins with `_Py_DebugOffsets`, and the numbers are places in that.
     fn of(minor: u8, runtime: u64, memory: &mut Memory) -> Option<Self> {
         let mut offsets = match minor {
+            8 | 9 => [32, 0, 8, 176, 24, 24, 32, 0, 104, 112],
             10 => [32, 0, 8, 176, 48, 24, 32, 0, 104, 112],
             11 => [40, 0, 16, 152, 56, 48, 32, 68, 112, 128],
             12 => [40, 0, 72, 136, 56, 8, 0, 70, 112, 128],
@@ -97,6 +103,13 @@ pub(super) struct Frame {
     pub(super) place: u64,
 }
 
+/// Where a thread's `PyThreadState` is.
+#[derive(Clone, Copy)]
+pub(super) struct ThreadState {
+    address: u64,
+    layout: Layout,
+}
+
 pub(super) struct Python {
     runtime: u64,
     layout: Layout,
@@ -107,24 +120,28 @@ pub(super) struct Python {
 impl Python {
     pub(super) fn find(path: &str, binary: &Binary, bias: u64, memory: &mut Memory) -> Found {
         let address = |name| binary.address_of(name).map(|it| it.wrapping_add(bias));
-        let Some(runtime) = address(c"_PyRuntime") else { return Found::Nothing };
-        let minor = match address(c"Py_Version") {
-            Some(version) => memory.byte(version, 2),
-            None if path.rsplit('/').next().is_some_and(|it| it.contains("3.10")) => Some(10),
-            None => return Found::Unknown,
+        let Some(runtime) = address(c"_PyRuntime") else {
+            return address(c"Py_GetVersion").map_or(Found::Nothing, |_| Found::Unknown);
         };
-        // Until the loader is done, the runtime's place holds something else.
-        let is_loaded =
-            |&minor: &u8| minor >= 10 && (minor < 13 || memory.bytes(runtime, 8) == b"xdebugpy");
-        let Some(minor) = minor.filter(is_loaded) else { return Found::Nothing };
+        let minor = if let Some(version) = address(c"Py_Version") {
+            // Until the loader is done, the runtime's place holds something else.
+            let minor = memory.byte(version, 2).unwrap_or(0);
+            if minor < 11 || minor >= 13 && memory.bytes(runtime, 8) != b"xdebugpy" {
+                return Found::Nothing;
+            }
+            minor
+        } else {
+            let file = path.rsplit('/').next().unwrap_or_default();
+            (8..=10).find(|minor| file.contains(&format!("python3.{minor}"))).unwrap_or(0)
+        };
         Layout::of(minor, runtime, memory).map_or(Found::Unknown, |layout| {
             Found::Python(Self { runtime, layout, named: HashMap::default() })
         })
     }
 
-    /// The `PyThreadState` of each thread, by the kernel's id.
-    pub(super) fn threads(&self, memory: &mut Memory) -> HashMap<i32, u64> {
-        let (layout, mut found) = (&self.layout, HashMap::default());
+    /// By the kernel's id of each thread.
+    pub(super) fn threads(&self, memory: &mut Memory) -> HashMap<i32, ThreadState> {
+        let (layout, mut found) = (self.layout, HashMap::default());
         for interpreter in
             list(memory, (self.runtime, layout.interpreters), layout.next_interpreter)
         {
@@ -132,14 +149,42 @@ impl Python {
                 let pthread = memory.field(state, layout.thread_id);
                 let tid = pthread.and_then(|pthread| memory.field(pthread, PTHREAD_TID));
                 // The newest come first, and one that is not yet started has its maker's id.
-                found.extend(tid.map(|tid| (tid as i32, state)));
+                found.extend(tid.map(|tid| (tid as i32, ThreadState { address: state, layout })));
             }
         }
         found
     }
 
+    /// Before 3.10 nothing is kept on the C stack, but each frame has a call of the loop to itself.
+    pub(super) fn place(&self, frames: &mut [Frame], loops: impl Iterator<Item = u64>) {
+        if self.layout.minor < 10 {
+            frames.iter_mut().zip(loops).for_each(|(frame, sp)| frame.place = sp);
+        }
+    }
+
+    pub(super) fn name(
+        &mut self,
+        frame: Frame,
+        memory: &mut Memory,
+        names: &mut Names,
+    ) -> Option<Name> {
+        let Layout { filename, name, text_headers, .. } = self.layout;
+        let key =
+            [memory.field(frame.code, filename)?, memory.field(frame.code, name)?, frame.code];
+        *self.named.entry(key).or_insert_with(|| {
+            // The thread has gone on, so its data may lie there now, and must not become a name.
+            let kind = memory.field(frame.code, OBJECT_TYPE)?;
+            memory.field(kind, TYPE_NAME).filter(|&it| memory.bytes(it, 5) == b"code\0")?;
+            let [file, function] = [key[0], key[1]].map(|it| text(it, text_headers, memory));
+            Some(names.of(&file.filter(|file| !file.is_empty())?, Some(&function?)))
+        })
+    }
+}
+
+impl ThreadState {
     /// Innermost first.
-    pub(super) fn frames(&self, state: u64, memory: &mut Memory) -> Vec<Frame> {
+    pub(super) fn frames(self, memory: &mut Memory) -> Vec<Frame> {
+        let state = self.address;
         let Layout { minor, current, previous, code, owner, .. } = self.layout;
         let cframe = memory.field(state, current).unwrap_or(0);
         let (innermost, cframes) = match minor {
@@ -152,7 +197,7 @@ impl Python {
         for frame in list(memory, innermost, previous) {
             let owner = memory.byte(frame, owner).unwrap_or(0);
             let place = match minor {
-                10 => cframes.next(),
+                ..=10 => cframes.next(),
                 11 => (owner != 0).then(|| cframes.next()).flatten(),
                 _ => (owner >= OWNED_BY_C).then_some(frame),
             };
@@ -167,21 +212,6 @@ impl Python {
             }
         }
         frames
-    }
-
-    pub(super) fn name(
-        &mut self,
-        frame: Frame,
-        memory: &mut Memory,
-        names: &mut Names,
-    ) -> Option<Name> {
-        let Layout { filename, name, text_headers, .. } = self.layout;
-        let key =
-            [memory.field(frame.code, filename)?, memory.field(frame.code, name)?, frame.code];
-        *self.named.entry(key).or_insert_with(|| {
-            let [file, function] = [key[0], key[1]].map(|it| text(it, text_headers, memory));
-            Some(names.of(&file.filter(|file| !file.is_empty())?, Some(&function?)))
-        })
     }
 }
 

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use rtl_captured::StackLine;
-use rtl_ptrace::Tracee;
 
+use super::Shared;
 use super::descendants::{Descendants, numbered_in};
-use super::log::{Log, Names};
-use super::native::{Binaries, Registers};
-use super::process::{Process, Snapshot, Stack, Target};
+use super::log::Log;
+use super::process::{Process, Stack};
+use super::stops::{Stops, Taken, Wanted};
 use super::thread::{Sample, State, Thread};
 use crate::host::now;
 
@@ -25,7 +25,6 @@ const SMOOTHING_ROUNDS: i64 = 32;
 const ROUNDS_PER_SEARCH: u64 = 5;
 /// A thread on a CPU stops within this. The others are not waited for.
 const STOP_WAIT_NS: i64 = 200_000;
-const POLL: Duration = Duration::from_micros(10);
 /// A thread that is ending refuses too, but only once.
 const REFUSALS_BELIEVED: u32 = 5;
 /// How often to read a blocked thread that wakes while it is read.
@@ -38,21 +37,12 @@ struct Watched {
     stopped_ns: i64,
 }
 
-struct Stopping {
-    tracee: Tracee,
-    ids: (i32, i32),
-    target: Target,
-    time: i64,
-    running: bool,
-}
-
 pub(super) struct Sampler {
     log: Log,
-    names: Names,
-    binaries: Binaries,
+    shared: Shared,
+    stops: Stops,
     descendants: Descendants,
     watched: BTreeMap<i32, Watched>,
-    stopping: Vec<Stopping>,
     period: i64,
     /// The processes whose trouble is in the log.
     told: HashSet<(i32, std::mem::Discriminant<StackLine<'static>>)>,
@@ -60,34 +50,37 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub(super) fn new(log: Log) -> Self {
-        let (names, binaries, descendants, watched, stopping, told) = Default::default();
-        Self { log, names, binaries, descendants, watched, stopping, period: PERIOD_NS, told }
+        let (shared, stops, descendants, watched, told) = Default::default();
+        Self { log, shared, stops, descendants, watched, period: PERIOD_NS, told }
     }
 
     /// Until `stop` is closed.
     pub(super) fn run(mut self, stop: &Receiver<()>) {
         for round in 0_u64.. {
-            let began = now();
-            if self.log.is_open() {
+            // Uneven, so that it does not keep step with a workload that has a period of its own.
+            let next = now() + self.period + fastrand::i64(-self.period / 4..=self.period / 4);
+            let is_open = self.log.is_open();
+            if is_open {
                 self.round();
-                // After the round, so that a process that has just forked is left to run its program.
-                if round % ROUNDS_PER_SEARCH == 0 || self.watched.is_empty() {
-                    self.search();
-                }
-            } else {
+            }
+            // First, since searching and writing may be slow.
+            self.stops.settle(next);
+            self.finish_stops();
+            if !is_open {
                 self.forget(|_| true);
+            } else if round % ROUNDS_PER_SEARCH == 0 || self.watched.is_empty() {
+                // After the round, so that a process that has just forked is left to run its program.
+                self.search();
             }
             self.log.flush();
-            // Uneven, so that it does not keep step with a workload that has a period of its own.
-            let next = began + self.period + fastrand::i64(-self.period / 4..=self.period / 4);
-            self.settle(next);
             let rest = Duration::from_nanos((next - now()).max(0) as u64);
             if stop.recv_timeout(rest) == Err(RecvTimeoutError::Disconnected) {
                 break;
             }
         }
-        self.stopping.iter().for_each(|it| it.tracee.hurry());
-        self.settle(now() + 50 * PERIOD_NS);
+        self.stops.hurry();
+        self.stops.settle(now() + 50 * PERIOD_NS);
+        self.finish_stops();
         self.forget(|_| true);
         self.log.flush();
     }
@@ -121,11 +114,12 @@ impl Sampler {
         for pid in Vec::from_iter(self.watched.keys().copied()) {
             let Some(watched) = self.watched.get_mut(&pid) else { continue };
             stops = std::mem::take(&mut watched.stopped_ns).max(stops);
-            watched.process.begin_round(&mut self.binaries);
+            watched.process.begin_round(&mut self.shared);
             let (time, has_unknown_python) = (now(), watched.process.has_unknown_python());
             let due = watched.threads.iter().filter(|(_, thread)| thread.due <= time);
             for tid in Vec::from_iter(due.map(|(&tid, _)| tid)) {
                 self.look(pid, tid);
+                self.finish_stops();
             }
             if has_unknown_python {
                 self.tell(pid, StackLine::UnknownPython);
@@ -157,11 +151,11 @@ impl Sampler {
                     return None;
                 }
             };
-            let snapshot = process.snapshot(target, Some(registers));
+            let snapshot = target.snapshot(Some(registers));
             if thread.activity() != activity {
                 continue;
             }
-            let stack = process.stack(snapshot, &mut self.binaries, &mut self.names);
+            let stack = process.stack(snapshot, &mut self.shared);
             if stack.needs_stop && rtl_ptrace::resumes_exactly(syscall) && thread.refusals == 0 {
                 running = false;
                 break;
@@ -171,73 +165,29 @@ impl Sampler {
         }
         // Stopping a thread that has long been blocked would start its timeout again.
         let has_blocked = running && !matches!(thread.state(), Ok(State::Running));
-        if has_blocked || self.stopping.iter().any(|it| it.ids == (pid, tid)) {
+        if has_blocked || self.stops.has(tid) {
             return None;
         }
-        let (ids, time) = ((pid, tid), now());
-        match Tracee::interrupt(pid, tid) {
-            Ok(tracee) => {
-                thread.refusals = 0;
-                self.stopping.push(Stopping { tracee, ids, target, time, running });
-                while self.serve()
-                    && self.stopping.last()?.ids == ids
-                    && now() - time < STOP_WAIT_NS
-                {
-                    std::thread::sleep(POLL);
-                }
-                None
-            }
-            Err(_) => {
-                let snapshot = process.snapshot(target, None);
-                self.finish(ids, snapshot, time, running);
-                self.refused(ids, StackLine::Unstoppable)
-            }
+        let (stops, wanted) = (&mut self.stops, Wanted { tid, target, time: now(), running });
+        if stops.ask(wanted).is_err() {
+            stops.taken.push(Taken { wanted, snapshot: target.snapshot(None), stopped_ns: 0 });
+            return self.refused((pid, tid), StackLine::Unstoppable);
         }
+        thread.refusals = 0;
+        stops.serve(|stops| !stops.has(tid) || now() - wanted.time >= STOP_WAIT_NS);
+        None
     }
 
-    /// Samples the threads that have stopped, and lets them go. Returns whether any is left.
-    fn serve(&mut self) -> bool {
-        let mut taken = Vec::new();
-        self.stopping.retain_mut(|Stopping { tracee, ids, target, time, running }| {
-            !tracee.poll(|all| {
-                let Some(watched) = self.watched.get_mut(&ids.0) else { return };
-                let (began, registers) =
-                    (now(), Registers { ip: all.rip, sp: all.rsp, bp: Some(all.rbp) });
-                taken.push((
-                    *ids,
-                    watched.process.snapshot(*target, Some(registers)),
-                    *time,
-                    *running,
-                ));
-                watched.stopped_ns += now() - began + POLL.as_nanos() as i64;
-            })
-        });
-        for (ids, snapshot, time, running) in taken {
-            self.finish(ids, snapshot, time, running);
+    /// Makes samples of what was copied during stops.
+    fn finish_stops(&mut self) {
+        self.stops.serve(|_| true);
+        while let Some(Taken { wanted, snapshot, stopped_ns }) = self.stops.taken.pop() {
+            let Wanted { tid, target, time, running } = wanted;
+            let Some(watched) = self.watched.get_mut(&target.pid) else { continue };
+            watched.stopped_ns += stopped_ns;
+            let stack = watched.process.stack(snapshot, &mut self.shared);
+            self.record((target.pid, tid), &stack, time, running);
         }
-        !self.stopping.is_empty()
-    }
-
-    /// Serves the threads that are slow to stop, until there are none or it is `deadline`.
-    fn settle(&mut self, deadline: i64) {
-        while self.serve() && now() < deadline {
-            // The rest of a write may take any time.
-            let waited = now() - self.stopping.last().map_or(0, |it| it.time);
-            std::thread::sleep(Duration::from_nanos(waited as u64 / 8).clamp(POLL, 100 * POLL));
-        }
-        self.stopping.retain_mut(|it| !it.tracee.is_gone());
-    }
-
-    fn finish(
-        &mut self,
-        ids: (i32, i32),
-        snapshot: Snapshot,
-        time: i64,
-        running: bool,
-    ) -> Option<()> {
-        let process = &mut self.watched.get_mut(&ids.0)?.process;
-        let stack = process.stack(snapshot, &mut self.binaries, &mut self.names);
-        self.record(ids, &stack, time, running)
     }
 
     fn record(
@@ -255,7 +205,7 @@ impl Sampler {
         }
         thread.top = stack.top;
         thread.number.get_or_insert_with(|| self.log.thread(pid, tid, process.rank));
-        let frame = self.log.frame(&stack.names, &self.names);
+        let frame = self.log.frame(&stack.names, &self.shared.names);
         thread.record(Sample { time, interval: self.period, frame, running }, &mut self.log);
         Some(())
     }

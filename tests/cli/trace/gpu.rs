@@ -118,3 +118,17 @@ fn replays_carry_the_markers_of_a_capture_during_a_pause() {
         "SELECT code, occurrences FROM health WHERE code LIKE '%replay%' OR severity != 'info'";
     assert_eq!(sandbox.query(&["trace.db"], health), json!([["replay_unmatched", 6]]));
 }
+
+/// Each kernel waits for the other stream's, and the host is far ahead.
+#[test]
+fn the_critical_path_follows_recorded_waits_between_streams() {
+    let step = "gemm:20000 record:0 stream:1 wait:0 attention:20000 record:1 stream:0 wait:1 norm:20000 sync";
+    let sandbox = Sandbox::new();
+    let mut command = rtl(&sandbox, &["trace"]);
+    command.arg(SIMULATOR.join("steps")).arg("3").args(step.split(' ')).simulated(&sandbox);
+    command.env("SIMULATOR_PUNCTUAL", "1").env("SIMULATOR_KERNEL_NS", "3000").outcome().success();
+    let path =
+        "SELECT count(DISTINCT o.id), count(DISTINCT queue), count(CASE WHEN inferred THEN 1 END)
+        FROM critical_path JOIN ops o ON o.id = op_id";
+    assert_eq!(sandbox.query(&["trace.db"], path), json!([[9, 2, 0]]));
+}

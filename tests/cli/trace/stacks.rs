@@ -69,11 +69,27 @@ fn gives_the_shares_of_a_child(python: &str) {
     assert_has(&stacks, "^shares.py: <module>;subprocess.py: call;");
 }
 
+fn follows_python_through_c(python: &str) {
+    let script = "import ctypes as c, time\n\
+        def compare(a, b): time.sleep(0.5); return 0\n\
+        def order(): c.CDLL(None).qsort(c.create_string_buffer(2), 2, 1, callback)\n\
+        callback = c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p)(compare)\n\
+        order()";
+    let sandbox = Sandbox::new();
+    sample(&sandbox, &[python, "-c", script]).outcome().success();
+    let pattern =
+        "^<string>: <module>;<string>: order;.*libc.so: qsort.*<string>: compare;libc.so: ";
+    assert_has(&stacks(&sandbox), pattern);
+}
+
 #[test]
 fn gives_the_shares_of_a_python_child() {
     // `RTL_TEST_PYTHONS` lists more interpreters, as `PATH` would.
     let more = std::env::var("RTL_TEST_PYTHONS").unwrap_or_default();
-    more.split_terminator(':').chain([&**PYTHON]).for_each(gives_the_shares_of_a_child);
+    for python in more.split_terminator(':').chain([&**PYTHON]) {
+        gives_the_shares_of_a_child(python);
+        follows_python_through_c(python);
+    }
 }
 
 #[test]
@@ -155,7 +171,7 @@ fn leaves_waits_writes_signals_and_the_status_as_they_were() {
     compile(&sandbox, "cc", &["unnoticed.c"]);
     sample(&sandbox, &["./program"]).outcome().failure(42);
     let stacks = stacks(&sandbox);
-    for function in ["wait_briefly", "write_much", "signal_often"] {
+    for function in ["wait_briefly", "write_much", "signal_often", "stop_a_child", "run_again"] {
         assert_has(&stacks, function);
     }
 }

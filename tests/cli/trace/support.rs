@@ -25,7 +25,11 @@ pub(super) static PYTHON: LazyLock<String> = LazyLock::new(|| {
 pub(super) static SIMULATOR: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("capture");
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("capture/tests");
-    let made = Command::new("make").current_dir(sources).env("OUT", &folder).arg("hip").output();
+    let made = Command::new("make")
+        .current_dir(sources)
+        .env("OUT", &folder)
+        .args(["hip", "whatif"])
+        .output();
     let made = made.unwrap();
     assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     folder

@@ -28,7 +28,7 @@ class Scheduler:
 
 def serve(launch):
     times = {wait_for_data: 0.0, Scheduler().get_next_batch: 0.0}
-    for _ in range(30):
+    for _ in range(60):
         launch()
         for work in times:
             began = time.monotonic()

@@ -7,13 +7,17 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define FOR_A_WHILE for (double began = now(); now() < began + 1.5;)
+#define FOR(seconds) for (double began = now(); now() < began + seconds;)
+#define FOR_A_WHILE FOR(1.5)
 enum { BYTES = 1 << 20 };
 static int pipe_ends[2];
 static volatile long signals;
@@ -63,6 +67,38 @@ static void signal_often(void) {
     assert(signals == sent);
 }
 
+// A parent sees each stop that it asks for, and no other.
+static void stop_a_child(void) {
+    int child = fork(), status;
+    if (!child) FOR(60) {}
+    if (!child) _exit(0);
+    FOR_A_WHILE {
+        assert(!usleep(500) && !waitpid(child, &status, WUNTRACED | WNOHANG) && !kill(child, SIGSTOP));
+        assert(waitpid(child, &status, WUNTRACED) == child && WSTOPSIG(status) == SIGSTOP);
+        assert(!kill(child, SIGCONT));
+    }
+    assert(!kill(child, SIGTERM) && waitpid(child, &status, 0) == child && status == SIGTERM);
+}
+
+// It lives long enough to be found, and its many arguments make it likely to be stopped inside exec.
+static void *run_again(void *unused) {
+    static char *arguments[100000];
+    FOR(0.07) {}
+    for (int at = 0; at < 99999; at++) arguments[at] = "-";
+    execv("/proc/self/exe", arguments);
+    return unused;
+}
+
+static void exec_on_a_thread(void) {
+    FOR_A_WHILE {
+        int child = fork(), status;
+        pthread_t thread;
+        if (!child && !pthread_create(&thread, NULL, run_again, NULL)) FOR(20) {}
+        if (!child) abort();
+        assert(waitpid(child, &status, 0) == child && status == 0);
+    }
+}
+
 static int run_without_ptrace(char **command) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
@@ -76,9 +112,11 @@ static int run_without_ptrace(char **command) {
 }
 
 int main(int count, char **arguments) {
-    if (count > 1) return run_without_ptrace(arguments + 1);
+    if (count > 1) return strcmp(arguments[1], "-") ? run_without_ptrace(arguments + 1) : 0;
     wait_briefly();
     write_much();
     signal_often();
+    stop_a_child();
+    exec_on_a_thread();
     return 42;
 }
