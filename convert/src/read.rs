@@ -5,6 +5,7 @@
 mod archive;
 mod builder;
 mod chrome;
+mod chunks;
 mod content;
 mod discover;
 mod duplicates;

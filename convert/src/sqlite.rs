@@ -40,6 +40,7 @@ pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 const ALL_ROWS: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 /// One task scans this much of the file.
 const SEGMENT_BYTES: usize = 2 << 20;
+const MAX_SEGMENTS_IN_TURN: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -202,7 +203,35 @@ impl Database {
         visit: impl Fn(&mut State, &Row) + Sync,
         finish: fn(&mut State),
     ) -> Result<Vec<State>, Error> {
-        let segments = self.segments(table, &ALL_ROWS)?;
+        self.scan_segments(table, &self.segments(table, &ALL_ROWS)?, progress, start, visit, finish)
+    }
+
+    /// Like [`Self::scan`], but hands each state to `take`, in order, and so holds only a few.
+    pub(crate) fn scan_in_turns<State: Default + Send>(
+        &self,
+        table: &Table,
+        progress: &dyn Progress,
+        visit: impl Fn(&mut State, &Row) + Sync,
+        mut take: impl FnMut(State),
+    ) -> Result<(), Error> {
+        let at_once = rayon::current_num_threads().min(MAX_SEGMENTS_IN_TURN);
+        for segments in self.segments(table, &ALL_ROWS)?.chunks(at_once) {
+            let start = |_| State::default();
+            let states = self.scan_segments(table, segments, progress, start, &visit, |_| ())?;
+            states.into_iter().for_each(&mut take);
+        }
+        Ok(())
+    }
+
+    fn scan_segments<State: Send>(
+        &self,
+        table: &Table,
+        segments: &[Segment],
+        progress: &dyn Progress,
+        start: impl Fn(usize) -> State + Sync,
+        visit: impl Fn(&mut State, &Row) + Sync,
+        finish: fn(&mut State),
+    ) -> Result<Vec<State>, Error> {
         let filter = self.filters.get().into_iter().flatten().find(|it| it.table == table.name);
         let start = |rows| start(if filter.is_some() { 0 } else { rows });
         let visit = |state: &mut State, row: &Row| {

@@ -1,6 +1,5 @@
 //! Collects the rows of a file that is read from start to end.
 
-use std::ops::{Index, IndexMut};
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -10,58 +9,10 @@ use rtl_model::{
 };
 
 use super::Cause;
+use super::chunks::Chunks;
 use super::json::Value;
 use super::placement::note_host_copies;
 use super::rpd::vocabulary::kind_of_name;
-
-/// Rows in blocks, so that growing never copies them.
-pub(super) struct Chunks<Row>(Vec<Vec<Row>>);
-
-const CHUNK_ROWS: usize = 1 << 15;
-
-impl<Row> Default for Chunks<Row> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<Row> Chunks<Row> {
-    #[inline]
-    pub(super) fn len(&self) -> usize {
-        self.0.last().map_or(0, |last| (self.0.len() - 1) * CHUNK_ROWS + last.len())
-    }
-
-    /// Gives the row's place.
-    #[inline]
-    pub(super) fn push(&mut self, row: Row) -> usize {
-        let place = self.len();
-        if place.is_multiple_of(CHUNK_ROWS) {
-            self.0.push(Vec::with_capacity(place.min(CHUNK_ROWS)));
-        }
-        self.0[place / CHUNK_ROWS].push(row);
-        place
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Row> {
-        self.0.iter().flatten()
-    }
-}
-
-impl<Row> Index<usize> for Chunks<Row> {
-    type Output = Row;
-
-    #[inline]
-    fn index(&self, place: usize) -> &Row {
-        &self.0[place / CHUNK_ROWS][place % CHUNK_ROWS]
-    }
-}
-
-impl<Row> IndexMut<usize> for Chunks<Row> {
-    #[inline]
-    fn index_mut(&mut self, place: usize) -> &mut Row {
-        &mut self.0[place / CHUNK_ROWS][place % CHUNK_ROWS]
-    }
-}
 
 /// A stretch of time on a host thread.
 #[derive(Clone, Copy)]
@@ -101,7 +52,7 @@ pub(super) struct Builder {
     /// The file ends early.
     pub(super) cut: bool,
     launches: Vec<Launch>,
-    launch_of_op: Vec<(i64, Link)>,
+    launch_of_op: Chunks<(i64, Link)>,
     shapes: HashMap<Launch, Link>,
     json_texts: HashMap<Box<[u8]>, TextId>,
     kinds: HashMap<TextId, OpKind>,
@@ -205,7 +156,7 @@ impl Builder {
     pub(super) fn finish(self, source: Source) -> Result<Part, Cause> {
         let Self { mut part, ops, calls, markers, launches, launch_of_op, .. } = self;
         let rows = ops.len() + calls.len() + markers.len();
-        if self.cut && ops.len() == 0 {
+        if self.cut && ops.is_empty() {
             return Err(Cause::NothingLeft);
         }
         if rows == 0 && self.unusable > 0 {
@@ -227,9 +178,10 @@ impl Builder {
         );
         note_ignored(self.ignored, &mut part.health);
         note_host_copies(self.host_copies, &mut part.health);
-        (part.ops, part.calls, part.markers) = (ops.0, calls.0, markers.0);
+        (part.ops, part.calls, part.markers) = (ops.into_lists(), calls.into_lists(), markers.into_lists());
+        let of_op = launch_of_op.into_lists();
         part.launches =
-            Some(Box::new(move || Ok(LaunchList { launches, of_op: vec![launch_of_op] })));
+            Some(Box::new(move || Ok(LaunchList { launches, of_op })));
         part.source = source;
         Ok(part)
     }

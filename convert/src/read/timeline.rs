@@ -12,17 +12,20 @@ mod flows;
 mod gpus;
 mod hlo;
 mod meaning;
+mod slices;
 mod xla;
 
 use foldhash::HashMap;
 use rtl_model::{Device, Link, SampleRow, Severity, Source, TextId, UNKNOWN};
 
 use super::Cause;
-use super::builder::{self, Builder, Chunks, Op, Span};
+use super::builder::{self, Builder, Op, Span};
+use super::chunks::Chunks;
 pub(super) use arguments::{Argument, Arguments};
 pub(super) use flows::FlowId;
 use flows::{Flows, Row};
 use meaning::{Meaning, TrackMeaning};
+use slices::{Slice, Slices};
 
 /// The layout of our own exports that this reader knows.
 const EXPORT_VERSION: i64 = 1;
@@ -35,22 +38,6 @@ pub(super) struct Track {
     pub(super) tid: Option<i64>,
     pub(super) process_name: String,
     pub(super) name: String,
-}
-
-struct Slice {
-    start: i64,
-    end: i64,
-    /// Where the arguments give these, they stand before the track's. Else [`UNKNOWN`].
-    pid: i64,
-    tid: i64,
-    queue: i64,
-    gpu: Option<i32>,
-    track: u32,
-    name: TextId,
-    category: TextId,
-    domain: TextId,
-    args: TextId,
-    shape: Link,
 }
 
 /// What one of our own exports says of itself.
@@ -68,9 +55,9 @@ pub(super) struct Timeline {
     /// A reader may fill these in at any time before [`Self::finish`].
     pub(super) tracks: Vec<Track>,
     pub(super) flows: Flows,
-    slices: Chunks<Slice>,
+    slices: Slices,
     /// Time, track, and the slice that begins there; none for an end.
-    edges: Vec<(i64, u32, Link)>,
+    edges: Chunks<(i64, u32, Link)>,
     /// Time, track, name where the track's is not enough, and value.
     readings: Vec<(i64, u32, TextId, f64)>,
     /// With the slice that ran for each.
@@ -84,9 +71,7 @@ impl Timeline {
     }
 
     pub(super) fn has_category(&self, rows: &Builder, wanted: impl Fn(&str) -> bool) -> bool {
-        let mut last = None;
-        let mut categories = self.slices.iter().map(|slice| slice.category);
-        categories.any(|id| last.replace(id) != Some(id) && wanted(rows.str(id)))
+        self.slices.categories().any(|id| wanted(rows.str(id)))
     }
 
     /// With no `end`, it lasts until [`Self::end`]. Gives the slice's place.
@@ -157,9 +142,11 @@ impl Timeline {
         }
         let last_time = self.pair_edges(rows);
         let places = meaning::places(&self.tracks, self.is_export());
+        // While there are no rows yet, the memory that this takes adds nothing to the peak.
+        let flows = std::mem::take(&mut self.flows).sorted(&self.slices, &places);
         let made = self.add_rows(&places, origin, last_time, rows);
         self.add_samples(&places, origin, rows);
-        self.flows.link(&self.slices, &places, &made, rows);
+        flows.link(&self.slices, &places, &made, rows);
         xla::enclose_in_steps(&self.slices, &places, &made, rows);
         gpus::settle(&self.slices, &places, &made, rows);
         hlo::add_operators(&self.operations, &made, rows);
@@ -169,15 +156,15 @@ impl Timeline {
     /// As in Perfetto, an end closes the innermost slice that is open on its track at that time.
     /// Gives the time of the last edge.
     fn pair_edges(&mut self, rows: &mut Builder) -> i64 {
-        let mut edges = std::mem::take(&mut self.edges);
+        let mut edges = std::mem::take(&mut self.edges).into_vec();
         edges.sort_by_key(|&(time, track, _)| (track, time));
         for edges in edges.chunk_by(|a, b| a.1 == b.1) {
             let mut open = Vec::new();
             for &(time, _, slice) in edges {
                 if let Some(slice) = slice.row() {
                     open.push(slice);
-                } else if let Some(slice) = open.pop().map(|slice| &mut self.slices[slice]) {
-                    slice.end = if slice.end == OPEN { time } else { slice.end };
+                } else if let Some(end) = open.pop().map(|slice| self.slices.end_mut(slice)) {
+                    *end = if *end == OPEN { time } else { *end };
                 } else {
                     rows.unusable += 1;
                 }
@@ -238,7 +225,7 @@ impl Timeline {
                 Meaning::Op(..) | Meaning::Echo => Row::None,
             }
         };
-        let made = self.slices.iter().map(&mut add).collect();
+        let made = self.slices.iter().map(|slice| add(&slice)).collect();
         rows.part.devices.extend(devices.into_iter().map(|(source_id, place)| Device {
             source_id,
             model: place.model.clone(),

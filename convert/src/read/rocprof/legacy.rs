@@ -11,6 +11,7 @@ use rtl_model::{CallRow, FileFormat, OpKind, Part, UNKNOWN};
 use super::dispatches::{Common, Dispatches, agent, or_unknown};
 use super::recording::{Op, Recording, Region};
 use super::tally::Tally;
+use crate::read::chunks::Chunks;
 use crate::read::placement::{Launcher, Unplaced, UsedGpus};
 use crate::read::sheet::{Cells, Column, Header, Whole};
 use crate::read::{Cause, Format, Input, each};
@@ -47,7 +48,7 @@ fn read(database: &Database, input: &Input, tally: &mut Tally) -> Result<Part, C
     reader.dispatches(&kernels);
     // Both tables may have the same kernels. One has their counters, the other their calls.
     if reader.into.readings.is_empty() && !ops.rows.is_empty() {
-        reader.into.ops.clear();
+        reader.into.ops = Chunks::default();
         reader.activities(&ops, OpKind::Kernel);
     }
     reader.activities(&copies, OpKind::Copy);

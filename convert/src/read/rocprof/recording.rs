@@ -11,6 +11,7 @@ use rtl_model::{
 
 use super::counters::{Folder, RESOURCES, Reading};
 use super::tally::Tally;
+use crate::read::chunks::Chunks;
 use crate::read::rpd::kind_of_name;
 
 /// Ids mean something only within their process. This is any number that tells it from others.
@@ -20,8 +21,8 @@ pub(super) type Process = u64;
 pub(super) struct Recording {
     pub(super) text: TextPool,
     /// Kernels and copies.
-    pub(super) ops: Vec<Op>,
-    pub(super) regions: Vec<Region>,
+    pub(super) ops: Chunks<Op>,
+    pub(super) regions: Chunks<Region>,
     pub(super) readings: Vec<Reading>,
     pub(super) samples: Vec<SampleRow>,
     pub(super) devices: Vec<Device>,
@@ -106,22 +107,19 @@ impl Recording {
             *translated.entry(id).or_insert_with(intern)
         };
         let shapes: Vec<_> = other.shapes.iter().map(|&shape| self.shape(shape)).collect();
-        let numbered = self.ops.iter().chain(&other.ops).filter(|op| op.kind == OpKind::Kernel);
-        let numbered = numbered.clone().all(|op| op.number != UNKNOWN);
+        let numbered = (self.ops.iter().chain(other.ops.iter()))
+            .all(|op| op.kind != OpKind::Kernel || op.number != UNKNOWN);
         let key =
             |op: &Op| (op.process, if numbered { op.number } else { op.correlation }, op.name);
         let twins = self.ops.iter().map(key).zip(0..).filter(|_| !other.readings.is_empty());
-        let twins: HashMap<_, u32> = twins.collect();
+        let twins: HashMap<_, usize> = twins.collect();
         let mut places = Vec::new();
-        for op in &other.ops {
+        for op in other.ops {
             let name = translate(&mut self.text, op.name);
-            let op = Op { name, shape: shapes[op.shape as usize], ..*op };
-            let place = twins.get(&key(&op)).copied().unwrap_or(self.ops.len() as u32);
-            match self.ops.get_mut(place as usize) {
-                Some(twin) => twin.pid = op.pid,
-                None => self.ops.push(op),
-            }
-            places.push(place);
+            let op = Op { name, shape: shapes[op.shape as usize], ..op };
+            let place = twins.get(&key(&op)).copied().unwrap_or_else(|| self.ops.push(op));
+            self.ops[place].pid = op.pid;
+            places.push(place as u32);
         }
         for mut region in other.regions {
             let CallRow { domain, name, args, .. } = &mut region.row;
@@ -151,30 +149,31 @@ impl Recording {
         );
         // Our own exports give their numbers to copies too.
         let is_export = source.metadata.iter().any(|(tag, _)| tag == "exported_by");
-        let numbered = if is_export { &[] } else { &self.ops[..] };
+        let numbered = self.ops.iter().filter(|_| !is_export);
         let missing = super::coverage::skipped_dispatches(numbered, &mut self.health);
-        let host = Host::of(&self.regions);
+        let causes = Causes::of(&self.regions);
         let mut kinds = HashMap::default();
-        let ops = self.ops.iter().zip(&ids).map(|(op, &id)| {
+        let row = |(op, id): (Op, i64)| {
             let of_name = || kind_of_name(self.text.get(op.name).unwrap_or_default());
             let kind = match op.kind {
                 OpKind::Kernel => *kinds.entry(op.name).or_insert_with(of_name),
                 kind => kind,
             };
-            let ((call, marker), Op { start, end, queue, gpu, name, .. }) =
-                (host.cause_of(op), *op);
-            OpRow { id, start, end, queue, gpu, name, call, marker, kind }
-        });
-        let ops = vec![ops.collect()];
-        let of_op = self.ops.iter().zip(ids).map(|(op, id)| (id, Link::to(op.shape as usize)));
+            let ((call, marker), Op { start, end, queue, gpu, name, .. }) = (causes.find(&op), op);
+            let row = OpRow { id, start, end, queue, gpu, name, call, marker, kind };
+            (row, (id, Link::to(op.shape as usize)))
+        };
+        let (ops, of_op): (Chunks<_>, Chunks<_>) = self.ops.into_iter().zip(ids).map(row).unzip();
+        drop(causes);
+        let (calls, markers) = host_rows(self.regions);
         let launches = self.shapes.iter().map(|shape| shape.launch).collect();
-        let launches = LaunchList { launches, of_op: vec![of_op.collect()] };
+        let launches = LaunchList { launches, of_op: of_op.into_lists() };
         Part {
             source,
             text: self.text,
-            ops,
-            calls: vec![host.calls],
-            markers: vec![host.markers],
+            ops: ops.into_lists(),
+            calls: calls.into_lists(),
+            markers: markers.into_lists(),
             devices: self.devices,
             samples: self.samples,
             counters,
@@ -187,11 +186,11 @@ impl Recording {
 
     /// The dispatch ids if those are distinct, or else numbers in their order. Copies count on.
     fn op_ids(&self) -> Vec<i64> {
-        let mut order: Vec<usize> = (0..self.ops.len()).collect();
+        let mut order: Vec<_> = (0..self.ops.len() as u32).collect();
         let key = |op: &Op| (op.number == UNKNOWN, op.process, op.number, op.start);
-        order.sort_by_key(|&op| key(&self.ops[op]));
+        order.sort_by_key(|&op| key(&self.ops[op as usize]));
         let (mut ids, mut last) = (vec![0; order.len()], None);
-        for op in order {
+        for op in order.into_iter().map(|op| op as usize) {
             let next = last.map_or(1, |last: i64| last + 1);
             let fits = |&number: &i64| last < Some(number) && (0..1 << 48).contains(&number);
             ids[op] = Some(self.ops[op].number).filter(fits).unwrap_or(next);
@@ -236,39 +235,53 @@ impl Recording {
     }
 }
 
-#[derive(Default)]
-struct Host {
-    calls: Vec<CallRow>,
-    markers: Vec<MarkerRow>,
-    /// The call or else the marker that has a correlation id.
-    correlated: HashMap<(Process, i64), (Link, Link)>,
+fn host_rows(regions: Chunks<Region>) -> (Chunks<CallRow>, Chunks<MarkerRow>) {
+    let (mut calls, mut markers) = (Chunks::default(), Chunks::default());
+    for (Region { row, is_marker, .. }, id) in regions.into_iter().zip(1..) {
+        let CallRow { pid, tid, start, end, name, .. } = row;
+        if is_marker {
+            markers.push(MarkerRow { id, pid, tid, start, end, name, parent: Link::NONE });
+        } else {
+            calls.push(CallRow { id, ..row });
+        }
+    }
+    (calls, markers)
 }
 
-impl Host {
-    fn of(regions: &[Region]) -> Self {
-        let mut host = Self::default();
-        for (region, id) in regions.iter().zip(1..) {
-            let CallRow { pid, tid, start, end, name, .. } = region.row;
-            let mut uncorrelated = Default::default();
-            let (call, marker) = match region.correlation {
-                UNKNOWN | 0 => &mut uncorrelated,
-                correlation => host.correlated.entry((region.process, correlation)).or_default(),
-            };
-            if region.is_marker {
-                *marker = Link::to(host.markers.len());
-                host.markers.push(MarkerRow { id, pid, tid, start, end, name, parent: Link::NONE });
-            } else {
-                *call = Link::to(host.calls.len());
-                host.calls.push(CallRow { id, ..region.row });
+/// Finds the last call with an op's correlation id, or else the last marker.
+struct Causes<'recording> {
+    regions: &'recording Chunks<Region>,
+    /// The place of each region that has an id, and its row in [`host_rows`]. By id, markers first.
+    order: Vec<(u32, Link)>,
+}
+
+impl<'recording> Causes<'recording> {
+    fn of(regions: &'recording Chunks<Region>) -> Self {
+        let (mut order, mut counts) = (Vec::with_capacity(regions.len()), [0, 0]);
+        for (region, place) in regions.iter().zip(0..) {
+            let count = &mut counts[usize::from(region.is_marker)];
+            if ![UNKNOWN, 0].contains(&region.correlation) {
+                order.push((place, Link::to(*count)));
             }
+            *count += 1;
         }
-        host
+        order.sort_by_key(|&(place, _)| {
+            let region = &regions[place as usize];
+            (region.process, region.correlation, !region.is_marker)
+        });
+        Self { regions, order }
     }
 
-    fn cause_of(&self, op: &Op) -> (Link, Link) {
-        match self.correlated.get(&(op.process, op.correlation)) {
-            Some(&(call, _)) if call.is_some() => (call, Link::NONE),
-            cause => cause.copied().unwrap_or_default(),
+    /// Its call and its marker.
+    fn find(&self, op: &Op) -> (Link, Link) {
+        let region = |place: u32| &self.regions[place as usize];
+        let id = |place| (region(place).process, region(place).correlation);
+        let wanted = (op.process, op.correlation);
+        let up_to = &self.order[..self.order.partition_point(|&(place, _)| id(place) <= wanted)];
+        match up_to.last().filter(|&&(place, _)| id(place) == wanted) {
+            Some(&(place, row)) if region(place).is_marker => (Link::NONE, row),
+            Some(&(_, row)) => (row, Link::NONE),
+            None => (Link::NONE, Link::NONE),
         }
     }
 }

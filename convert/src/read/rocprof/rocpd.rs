@@ -17,7 +17,7 @@ use super::tally::Tally;
 use crate::read::{Cause, Format, Input, each};
 use crate::sqlite::Database;
 use catalog::Catalog;
-use set::Set;
+use set::{Row, Set};
 
 pub(in crate::read) const FORMAT: Format = Format {
     name: "rocpd",
@@ -49,9 +49,9 @@ fn read(database: &Database, input: &Input, tally: &mut Tally) -> Result<Part, C
 }
 
 fn schema_version(set: &Set) -> Result<Option<String>, Cause> {
-    let mut entries =
-        set.rows("metadata", ["tag", "value"], |row| Some((row.text(0)?, row.text(1)?)))?;
-    let version = entries.find(|(tag, _)| tag == "schema_version").map(|entry| entry.1);
+    let mut version = None;
+    let read = |_, row: &Row| row.text(1).filter(|_| row.text(0).as_deref() == Some("schema_version"));
+    set.rows("metadata", ["tag", "value"], read, |found| version = version.take().or(found))?;
     let major = version.as_ref().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     match major {
         Some(major) if major > NEWEST_SCHEMA => Err(Cause::Invalid(format!(

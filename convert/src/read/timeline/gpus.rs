@@ -7,19 +7,26 @@ use std::collections::BTreeSet;
 
 use rtl_model::{OpKind, Severity, UNKNOWN};
 
-use super::Slice;
+use super::{Slice, Slices};
 use super::flows::Row;
 use super::meaning::TrackMeaning;
-use crate::read::builder::{Builder, Chunks};
+use crate::read::builder::Builder;
 use crate::read::placement::{Direction, Launcher, Unplaced, UsedGpus};
 
 /// `made` says what each of `slices` became. Ops must have their calls.
 pub(super) fn settle(
-    slices: &Chunks<Slice>,
+    slices: &Slices,
     places: &[TrackMeaning],
     made: &[Row],
     rows: &mut Builder,
 ) {
+    let is_plain = |(slice, row): (Slice, &Row)| {
+        let &Row::Op(op) = row else { return true };
+        slice.gpu.or(places[slice.track as usize].gpu).is_some() && !counts_agents(&slice, op as usize, rows)
+    };
+    if slices.iter().zip(made).all(is_plain) {
+        return;
+    }
     let (mut placed, mut unplaced, mut doubted) = (Vec::new(), Vec::new(), Vec::new());
     let (mut on_streams, mut unnamed) = (BTreeSet::new(), 0);
     for (slice, row) in slices.iter().zip(made) {
@@ -28,10 +35,7 @@ pub(super) fn settle(
         let call = rows.ops[op].call.row().map(|call| &rows.calls[call]);
         let pid = if slice.pid == UNKNOWN { place.pid } else { slice.pid };
         let launcher = Launcher { pid, ..Launcher::of(call, rows.ops[op].start) };
-        let category = rows.str(slice.category);
-        let counts_agents = rows.ops[op].kind == OpKind::Copy
-            && category.starts_with("rocm_")
-            && rows.str(slice.name).starts_with("MEMORY_COPY_");
+        let counts_agents = counts_agents(&slice, op, rows);
         let agent = match slice.gpu.or(place.gpu) {
             Some(gpu) if !counts_agents => {
                 placed.push((launcher, gpu));
@@ -44,12 +48,9 @@ pub(super) fn settle(
             agent => agent,
         };
         unnamed += u64::from(!counts_agents);
-        on_streams.extend((category == "rocm_hip_stream").then_some(pid));
+        on_streams.extend((rows.str(slice.category) == "rocm_hip_stream").then_some(pid));
         unplaced.push(Unplaced { launcher, agent: agent.map(i64::from) });
         doubted.push(op);
-    }
-    if doubted.is_empty() {
-        return;
     }
     // The ranks in a merged file must not all land on one GPU.
     placed.iter().for_each(|(launcher, _)| _ = on_streams.remove(&launcher.pid));
@@ -71,4 +72,11 @@ pub(super) fn settle(
         "The file does not say on which GPU some ops ran. They count for that of their process, \
          whose number may not be the machine's own.",
     );
+}
+
+/// Whether the number of the op's GPU is one among all agents.
+fn counts_agents(slice: &Slice, op: usize, rows: &Builder) -> bool {
+    rows.ops[op].kind == OpKind::Copy
+        && rows.str(slice.category).starts_with("rocm_")
+        && rows.str(slice.name).starts_with("MEMORY_COPY_")
 }

@@ -11,8 +11,8 @@ use rtl_model::{Launch, Link, OpKind, UNKNOWN};
 
 use super::flows::Row;
 use super::meaning::{Holds, Meaning, TrackMeaning, kind_of_name, number_after};
-use super::{Slice, Track};
-use crate::read::builder::{Builder, Chunks};
+use super::{Slice, Slices, Track};
+use crate::read::builder::Builder;
 use crate::read::rpd::vocabulary::Call;
 use crate::read::words::WORDS;
 
@@ -104,16 +104,16 @@ pub(super) fn launch(details: &str) -> Launch {
 
 /// XLA launches on threads of its own, so a step claims what any thread of its host launches.
 pub(super) fn enclose_in_steps(
-    slices: &Chunks<Slice>,
+    slices: &Slices,
     places: &[TrackMeaning],
     made: &[Row],
     rows: &mut Builder,
 ) {
     let of_xla = || {
         let host = |slice: &Slice| Some(places[slice.track as usize].xla_host.as_ref()?.place);
-        slices.iter().zip(made).filter_map(move |(slice, row)| Some((host(slice)?, slice, *row)))
+        slices.iter().zip(made).filter_map(move |(slice, row)| Some((host(&slice)?, slice, *row)))
     };
-    let step = |(host, slice, row): (i32, &Slice, Row)| match row {
+    let step = |(host, slice, row): (i32, Slice, Row)| match row {
         Row::Marker(marker) if rows.str(slice.category) == STEP => {
             Some((host, rows.markers[marker as usize].start, marker as usize))
         }

@@ -73,8 +73,7 @@ impl Resolver<'_> {
             (self.recording.name(name, self.tally), kind, self.recording.shape(shape))
         });
         let op = Op { number, ..self.op(head, gpu, queue, what) };
-        self.recording.ops.push(op);
-        Some(self.recording.ops.len() as u32 - 1)
+        Some(self.recording.ops.push(op) as u32)
     }
 
     fn readings(&mut self, dispatch: u32, values: &[(u64, f64)]) {

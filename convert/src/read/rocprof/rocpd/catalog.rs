@@ -34,9 +34,13 @@ pub(super) struct Catalog {
 pub(super) struct Event {
     /// `stack_id`, which a dispatch shares with its call. `correlation_id` is the user's own.
     pub(super) correlation: i64,
-    /// `None` for a marker.
-    pub(super) domain: Option<TextId>,
-    pub(super) message: TextId,
+    pub(super) kind: EventKind,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum EventKind {
+    Marker { message: TextId },
+    Other { domain: TextId },
 }
 
 pub(super) struct Kernel {
@@ -64,25 +68,29 @@ impl Catalog {
         into: &mut Recording,
         tally: &mut Tally,
     ) -> Result<Self, Error> {
-        let strings =
-            set.by_id("string", ["string"], |row| Some(row.text(0).unwrap_or_default()))?;
-        let strings = strings.map(|text| into.name(&text, tally));
-        let symbols =
-            ["display_name", "kernel_name", "arch_vgpr_count", "accum_vgpr_count", "sgpr_count"];
-        let kernels = set.by_id("info_kernel_symbol", symbols, |row| {
-            Some((row.text(0).or_else(|| row.text(1))?, row.integers(2)))
-        })?;
-        let counters = set
-            .by_id("info_pmc", ["name", "agent_id"], |row| Some((row.text(0)?, row.integer(1))))?;
+        let text = |row: &Row| Some(row.text(0).unwrap_or_default());
+        let strings = set.mapped_by_id("string", ["string"], text, |it| into.name(&it, tally))?;
+        let events = events(set, &strings, into, tally)?;
+        let kernels = set.mapped_by_id(
+            "info_kernel_symbol",
+            ["display_name", "kernel_name", "arch_vgpr_count", "accum_vgpr_count", "sgpr_count"],
+            |row| Some((row.text(0).or_else(|| row.text(1))?, row.integers(2))),
+            |(name, registers)| Kernel { name: into.name(&name, tally), registers },
+        )?;
+        let counters = set.mapped_by_id(
+            "info_pmc",
+            ["name", "agent_id"],
+            |row| Some((row.text(0)?, row.integer(1))),
+            |(name, agent)| (into.name(&name, tally), agent),
+        )?;
         let track = ["pid", "tid", "agent_id", "queue_id", "name_id"];
         Ok(Self {
             set: set.number,
-            events: events(set, &strings, into, tally)?,
             strings,
+            events,
             gpus: gpus_of(set, gpus)?,
-            kernels: kernels
-                .map(|(name, registers)| Kernel { name: into.name(&name, tally), registers }),
-            counters: counters.map(|(name, agent)| (into.name(&name, tally), agent)),
+            kernels,
+            counters,
             tracks: set.by_id("track", track, |row| Some(row.integers(0)))?,
             times: set.by_id("timestamp", ["value"], |row| row.integer(0))?,
             pids: set.by_id("info_process", ["pid"], |row| row.integer(0))?,
@@ -137,7 +145,7 @@ fn events(
     // Schema 3 keeps categories among the strings.
     let categories = set.by_id("info_category", ["name"], |row| row.text(0))?;
     let has_categories = set.table("info_category").is_some();
-    let events = set.by_id("event", ["stack_id", "category_id", "extdata"], |row| {
+    let read = |row: &Row| {
         let extdata = row.borrowed(2).filter(|json| json.contains("\"message\""));
         let message = extdata.and_then(|json| {
             serde_json::from_str::<Value>(&json)
@@ -147,9 +155,10 @@ fn events(
                 .map(Box::<str>::from)
         });
         Some((row.integer(0).unwrap_or(UNKNOWN), row.integer(1), message))
-    })?;
+    };
     let mut domains = foldhash::HashMap::default();
-    Ok(events.map(|(correlation, category, message)| {
+    let columns = ["stack_id", "category_id", "extdata"];
+    set.mapped_by_id("event", columns, read, |(correlation, category, message)| {
         let domain = *domains.entry(category).or_insert_with(|| {
             let name = match has_categories {
                 true => categories.get(category).map(String::as_str),
@@ -157,8 +166,10 @@ fn events(
             };
             domain_of(name.unwrap_or_default()).map(|domain| into.name(&domain, tally))
         });
-        Event { correlation, domain, message: into.name(&message.unwrap_or_default(), tally) }
-    }))
+        let message = into.name(&message.unwrap_or_default(), tally);
+        let kind = domain.map_or(EventKind::Marker { message }, |domain| EventKind::Other { domain });
+        Event { correlation, kind }
+    })
 }
 
 /// The number in the file of each of the set's agents that is a GPU.
@@ -166,7 +177,7 @@ fn gpus_of(set: &Set, gpus: &mut Gpus) -> Result<ById<i32>, Error> {
     let hosts =
         set.by_id("info_node", ["hostname", "hash"], |row| Some((row.text(0), row.integer(1))))?;
     let columns = ["type", "type_index", "nid", "name", "product_name", "extdata"];
-    let agents = set.by_id("info_agent", columns, |row| {
+    let read = |row: &Row| {
         row.text(0).filter(|kind| kind.eq_ignore_ascii_case("GPU"))?;
         let ordinal = row.integer(1).filter(|&ordinal| (0..HOST_STRIDE.into()).contains(&ordinal));
         let named = [("name", 3), ("product_name", 4)];
@@ -174,9 +185,9 @@ fn gpus_of(set: &Set, gpus: &mut Gpus) -> Result<ById<i32>, Error> {
             named.into_iter().filter_map(|(name, place)| Some((name.into(), row.text(place)?)));
         let description = named.chain(members(&row.text(5).unwrap_or_default())).collect();
         Some((ordinal, row.integer(2), Description(description)))
-    })?;
+    };
     let mut gpus_seen = 0;
-    Ok(agents.map(|(ordinal, node, description)| {
+    set.mapped_by_id("info_agent", columns, read, |(ordinal, node, description)| {
         gpus_seen += 1;
         let ordinal = ordinal.map_or(gpus_seen - 1, |ordinal| ordinal as i32);
         let (name, machine) = hosts.get(node).cloned().unwrap_or_default();
@@ -184,7 +195,7 @@ fn gpus_of(set: &Set, gpus: &mut Gpus) -> Result<ById<i32>, Error> {
         let address = description.address().unwrap_or_else(|| ordinal.to_string());
         let identity = name.is_some().then(|| format!("{host} {address}"));
         gpus.number(Some(host), Device { identity, host: name, ..description.device(ordinal) })
-    }))
+    })
 }
 
 /// Those of a JSON object that are numbers or strings.

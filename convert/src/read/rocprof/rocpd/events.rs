@@ -1,12 +1,13 @@
 //! Dispatches, copies, calls, markers, counters and telemetry.
 
 use std::fmt::Write;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use rtl_model::{CallRow, Launch, OpKind, SampleRow, TextId, UNKNOWN};
+use rtl_model::{CallRow, Launch, OpKind, SampleRow, TextId, TextPool, UNKNOWN};
 
-use super::catalog::{Catalog, EventContext, PLACE};
-use super::set::{ById, Row, Set};
+use super::catalog::{Catalog, EventContext, EventKind, PLACE};
+use super::set::{ById, Row, Set, Unindexed};
 use crate::read::Cause;
 use crate::read::rocprof::counters::Reading;
 use crate::read::rocprof::recording::{Op, Recording, Region, Shape};
@@ -33,15 +34,11 @@ pub(super) fn read(
     let dispatches = reader.dispatches()?;
     reader.copies()?;
     reader.regions()?;
-    reader.tally.ignored += unread_rows(set)?;
+    for unread in ["memory_allocate", "graph_launch", "gpu_pc_sample"] {
+        set.rows(unread, [], |_, _| (), |()| reader.tally.ignored += 1)?;
+    }
     let instants = reader.instants()?;
     Ok(reader.counters(&dispatches, &instants)?)
-}
-
-fn unread_rows(set: &Set) -> Result<u64, Error> {
-    let count = |table| set.fold(table, [], |rows: &mut u64, _, _| *rows += 1);
-    let tables = ["memory_allocate", "graph_launch", "gpu_pc_sample"];
-    tables.into_iter().map(|table| Ok(count(table)?.iter().sum::<u64>())).sum()
 }
 
 /// [`PLACE`], then `own`.
@@ -71,17 +68,18 @@ impl Reader<'_> {
             "workgroup_size_z",
             "region_name_id",
         ]);
-        let catalog = self.catalog;
-        let rows = self.set.rows("kernel_dispatch", columns, |row| {
+        let (set, catalog) = (self.set, self.catalog);
+        let read = |_, row: &Row| {
             let place = catalog.place(row);
             let extent = |x| Some([row.integer(x)?, row.integer(x + 1)?, row.integer(x + 2)?]);
             let shapes = [extent(OWN + 4), extent(OWN + 7)];
-            Some((place, row.integers::<4>(OWN), shapes, row.integer(OWN + 10)))
-        })?;
-        let mut by_event = Vec::new();
-        for (place, [number, kernel, lds, scratch], [grid, workgroup], region) in rows {
+            (place, row.integers::<4>(OWN), shapes, row.integer(OWN + 10))
+        };
+        let mut by_event = Unindexed::default();
+        set.rows("kernel_dispatch", columns, read, |(place, own, [grid, workgroup], region)| {
+            let [number, kernel, lds, scratch] = own;
             let placed = place.and_then(|place| Some((place, catalog.gpus.get(place.agent)?)));
-            let Some((place, &gpu)) = self.tally.usable(placed) else { continue };
+            let Some((place, &gpu)) = self.tally.usable(placed) else { return };
             let kernel = catalog.kernels.get(kernel);
             self.tally.dangling_names += u64::from(kernel.is_none());
             let [vgprs, accum_vgprs, sgprs] =
@@ -96,15 +94,15 @@ impl Reader<'_> {
             by_event.extend(place.event.map(|event| (event, self.into.ops.len() as u32)));
             let op = op(catalog, &place, gpu, OpKind::Kernel);
             self.into.ops.push(Op { name, number, shape, ..op });
-        }
-        Ok(by_event.into_iter().collect())
+        })?;
+        Ok(by_event.into())
     }
 
     fn copies(&mut self) -> Result<(), Error> {
         let columns = columns::<{ OWN + 4 }>(&["name_id", "src_agent_id", "dst_agent_id", "size"]);
-        let catalog = self.catalog;
-        let read = |row: &Row| Some((catalog.place(row), row.integers(OWN)));
-        for (place, [name, from, to, bytes]) in self.set.rows("memory_copy", columns, read)? {
+        let (set, catalog) = (self.set, self.catalog);
+        let read = |_, row: &Row| (catalog.place(row), row.integers(OWN));
+        set.rows("memory_copy", columns, read, |(place, [name, from, to, bytes])| {
             match (place, catalog.gpus.get(from).or(catalog.gpus.get(to))) {
                 (None, _) => self.tally.unusable_rows += 1,
                 (_, None) => self.tally.host_copies += 1,
@@ -114,8 +112,7 @@ impl Reader<'_> {
                     self.into.ops.push(Op { name, shape, ..op });
                 }
             }
-        }
-        Ok(())
+        })
     }
 
     fn name(&mut self, id: Option<i64>) -> TextId {
@@ -125,27 +122,26 @@ impl Reader<'_> {
     }
 
     fn regions(&mut self) -> Result<(), Error> {
-        let (catalog, arguments) = (self.catalog, self.arguments()?);
+        let (set, catalog, arguments) = (self.set, self.catalog, self.arguments()?);
         let columns = columns::<{ OWN + 1 }>(&["name_id"]);
-        let read = |row: &Row| Some((catalog.place(row), row.integer(OWN)));
-        for (place, name) in self.set.rows("region", columns, read)? {
-            let Some(place) = self.tally.usable(place) else { continue };
+        let read = |_, row: &Row| (catalog.place(row), row.integer(OWN));
+        set.rows("region", columns, read, |(place, name)| {
+            let Some(place) = self.tally.usable(place) else { return };
             let name = self.name(name);
             self.add_region(&place, name, arguments.get(place.event).copied().unwrap_or_default());
-        }
-        Ok(())
+        })
     }
 
     fn add_region(&mut self, place: &EventContext, mut name: TextId, args: TextId) {
-        let event = self.catalog.events.get(place.event);
-        let domain = event.map_or(Some(TextId::NONE), |event| event.domain);
-        if let Some(event) = event.filter(|event| domain.is_none() && event.message.is_some()) {
-            // One of the two is the roctx function, and the other its text. Versions differ in which.
-            let is_function =
-                |id| self.into.text.get(id).is_some_and(|text| text.starts_with("roctx"));
-            if is_function(name) || !is_function(event.message) {
-                name = event.message;
-            }
+        let (domain, message) = match self.catalog.events.get(place.event).map(|it| it.kind) {
+            Some(EventKind::Marker { message }) => (None, message),
+            Some(EventKind::Other { domain }) => (Some(domain), TextId::NONE),
+            None => (Some(TextId::NONE), TextId::NONE),
+        };
+        // One of the two is the roctx function, and the other its text. Versions differ in which.
+        let is_function = |id| self.into.text.get(id).is_some_and(|text| text.starts_with("roctx"));
+        if message.is_some() && (is_function(name) || !is_function(message)) {
+            name = message;
         }
         let EventContext { process, pid, tid, start, end, .. } = *place;
         let row =
@@ -165,30 +161,32 @@ impl Reader<'_> {
             write!(text, "{separator}{name}={value}").ok();
             ends.push((event, text.len()));
         };
-        let mut all = Vec::<(i64, TextId)>::new();
-        for (text, ends) in self.set.fold("arg", ["event_id", "name", "value"], add)? {
+        let (mut all, mut seen, pool) = (Unindexed::default(), HashMap::default(), &mut self.into.text);
+        let mut last = None;
+        self.set.fold("arg", ["event_id", "name", "value"], add, |(text, ends)| {
             let mut start = 0;
             for (event, end) in ends {
                 let own = &text[std::mem::replace(&mut start, end)..end];
-                let earlier =
-                    all.pop_if(|last| last.0 == event).and_then(|last| self.into.text.get(last.1));
+                // They may go on from the stretch before. Of an event's entries, the last counts.
+                let earlier = last.filter(|&(of, _)| of == event).and_then(|(_, id)| pool.get(id));
                 let whole = earlier.map(|earlier| format!("{earlier}, {own}"));
-                all.push((event, self.into.text.push(whole.as_deref().unwrap_or(own))));
+                last = Some((event, pooled(whole.as_deref().unwrap_or(own), &mut seen, pool)));
+                all.extend(last);
             }
-        }
-        Ok(all.into_iter().collect())
+        })?;
+        Ok(all.into())
     }
 
     /// Adds the marks among `rocpd_sample`, and returns the times of the others, by id and by event.
     fn instants(&mut self) -> Result<[ById<i64>; 2], Error> {
-        let catalog = self.catalog;
+        let (set, catalog) = (self.set, self.catalog);
         let columns = ["id", "track_id", "timestamp", "timestamp_id", "event_id", "name_id"];
-        let (mut by_id, mut by_event) = (Vec::new(), Vec::new());
-        let rows = self.set.rows("sample", columns, |row| Some(row.integers(0)))?;
-        for [id, track, time, time_id, event, name] in rows {
+        let (mut by_id, mut by_event) = (Unindexed::default(), Unindexed::default());
+        let read = |_, row: &Row| row.integers(0);
+        set.rows("sample", columns, read, |[id, track, time, time_id, event, name]| {
             let time = time.or_else(|| catalog.times.get(time_id).copied());
-            let Some(time) = self.tally.usable(time) else { continue };
-            if catalog.events.get(event).is_some_and(|event| event.domain.is_none()) {
+            let Some(time) = self.tally.usable(time) else { return };
+            if catalog.events.get(event).is_some_and(|event| matches!(event.kind, EventKind::Marker { .. })) {
                 let name = self.name(name.or_else(|| catalog.tracks.get(track)?[4]));
                 let place = catalog.place_on(track, [None; 4], (time, time), event);
                 self.add_region(&place, name, TextId::NONE);
@@ -196,21 +194,21 @@ impl Reader<'_> {
                 by_id.extend(id.map(|id| (id, time)));
                 by_event.extend(event.map(|event| (event, time)));
             }
-        }
-        Ok([by_id, by_event].map(ById::from_iter))
+        })?;
+        Ok([by_id, by_event].map(ById::from))
     }
 
     /// A value with a time of its own is a sample, even if it was streamed during a dispatch.
     fn counters(&mut self, dispatches: &ById<u32>, times: &[ById<i64>; 2]) -> Result<(), Error> {
-        let (catalog, [by_id, by_event]) = (self.catalog, times);
+        let (set, catalog, [by_id, by_event]) = (self.set, self.catalog, times);
         let columns = ["event_id", "sample_id", "pmc_id", "value"];
-        let rows = self.set.rows("pmc_event", columns, |row| {
+        let read = |_, row: &Row| {
             let reading = catalog.counters.get(row.integer(2)).copied().zip(row.number(3));
-            Some((row.integers(0), reading))
-        })?;
+            (row.integers(0), reading)
+        };
         let mut streamed = HashMap::default();
-        for ([event, sample], reading) in rows {
-            let Some(((name, agent), value)) = self.tally.usable(reading) else { continue };
+        set.rows("pmc_event", columns, read, |([event, sample], reading)| {
+            let Some(((name, agent), value)) = self.tally.usable(reading) else { return };
             let (samples, time) = (&mut self.into.samples, by_id.get(sample));
             match (dispatches.get(event), time, by_event.get(event)) {
                 (Some(&dispatch), None, _) if sample.is_none() => {
@@ -231,7 +229,16 @@ impl Reader<'_> {
                 }
                 _ => self.tally.ignored += 1,
             }
-        }
-        Ok(())
+        })
     }
+}
+
+/// Stores most repeats once. Unlike [`TextPool::intern`], it keeps no second copy of a text, which
+/// matters where arguments hold addresses and few are alike.
+fn pooled(text: &str, seen: &mut HashMap<u64, TextId>, pool: &mut TextPool) -> TextId {
+    let id = seen.entry(seen.hasher().hash_one(text)).or_default();
+    if pool.get(*id) != Some(text) {
+        *id = pool.push(text);
+    }
+    *id
 }

@@ -1,10 +1,8 @@
 //! The tables of one process.
 
-use std::iter::Flatten;
-use std::vec::IntoIter;
-
 use rtl_model::{IdIndex, Progress};
 
+use crate::read::chunks::Chunks;
 use crate::sqlite::{self, Column, Database, Error, Table};
 
 pub(super) struct Set<'file> {
@@ -52,30 +50,33 @@ impl Set<'_> {
         self.database.table(&format!("rocpd_{name}{}", self.suffix))
     }
 
-    /// Folds stretches of a table side by side. A missing table has none.
+    /// Folds stretches of a table side by side, and gives them to `take` in order. A missing table
+    /// has none.
     pub(super) fn fold<const COUNT: usize, State: Default + Send>(
         &self,
         table: &str,
         columns: [&str; COUNT],
         visit: impl Fn(&mut State, i64, &Row) + Sync,
-    ) -> Result<Vec<State>, Error> {
-        let Some(table) = self.table(table) else { return Ok(Vec::new()) };
+        take: impl FnMut(State),
+    ) -> Result<(), Error> {
+        let Some(table) = self.table(table) else { return Ok(()) };
         let (id, columns) = (table.column("id"), columns.map(|name| table.column(name)));
         let visit = |state: &mut State, row: &sqlite::Row| {
             visit(state, row.integer(id).unwrap_or(row.rowid()), &Row { row, columns: &columns });
         };
-        self.database.scan(table, self.progress, |_| State::default(), visit)
+        self.database.scan_in_turns(table, self.progress, visit, take)
     }
 
+    /// Reads rows side by side, and gives each to `take` in order.
     pub(super) fn rows<const COUNT: usize, T: Send>(
         &self,
         table: &str,
         columns: [&str; COUNT],
-        read: impl Fn(&Row) -> Option<T> + Sync,
-    ) -> Result<Flatten<IntoIter<Vec<T>>>, Error> {
-        let chunks =
-            self.fold(table, columns, |rows: &mut Vec<T>, _, row| rows.extend(read(row)))?;
-        Ok(chunks.into_iter().flatten())
+        read: impl Fn(i64, &Row) -> T + Sync,
+        mut take: impl FnMut(T),
+    ) -> Result<(), Error> {
+        let visit = |rows: &mut Vec<T>, id, row: &Row| rows.push(read(id, row));
+        self.fold(table, columns, visit, |rows| rows.into_iter().for_each(&mut take))
     }
 
     pub(super) fn by_id<const COUNT: usize, T: Send>(
@@ -84,31 +85,41 @@ impl Set<'_> {
         columns: [&str; COUNT],
         read: impl Fn(&Row) -> Option<T> + Sync,
     ) -> Result<ById<T>, Error> {
-        let visit = |rows: &mut Vec<_>, id, row: &Row| rows.extend(read(row).map(|row| (id, row)));
-        Ok(self.fold(table, columns, visit)?.into_iter().flatten().collect())
+        self.mapped_by_id(table, columns, read, |row| row)
+    }
+
+    /// Like [`Self::by_id`], and passes the rows through `change` in order.
+    pub(super) fn mapped_by_id<const COUNT: usize, T: Send, U>(
+        &self,
+        table: &str,
+        columns: [&str; COUNT],
+        read: impl Fn(&Row) -> Option<T> + Sync,
+        mut change: impl FnMut(T) -> U,
+    ) -> Result<ById<U>, Error> {
+        let mut all = Unindexed::default();
+        let take = |(id, row): (i64, Option<T>)| all.extend(row.map(|row| (id, change(row))));
+        self.rows(table, columns, |id, row| (id, read(row)), take)?;
+        Ok(all.into())
     }
 }
 
+/// Ids, and their rows.
+pub(super) type Unindexed<T> = (Chunks<i64>, Chunks<T>);
+
 pub(super) struct ById<T> {
-    rows: Vec<(i64, T)>,
+    rows: Chunks<T>,
     index: IdIndex,
 }
 
 impl<T> ById<T> {
     #[inline]
     pub(super) fn get(&self, id: Option<i64>) -> Option<&T> {
-        self.index.find(id?).row().map(|row| &self.rows[row].1)
-    }
-
-    pub(super) fn map<U>(self, mut change: impl FnMut(T) -> U) -> ById<U> {
-        let rows = self.rows.into_iter().map(|(id, row)| (id, change(row)));
-        ById { rows: rows.collect(), index: self.index }
+        self.index.find(id?).row().map(|row| &self.rows[row])
     }
 }
 
-impl<T> FromIterator<(i64, T)> for ById<T> {
-    fn from_iter<Rows: IntoIterator<Item = (i64, T)>>(rows: Rows) -> Self {
-        let rows: Vec<_> = rows.into_iter().collect();
-        Self { index: IdIndex::new(rows.iter().map(|row| row.0)), rows }
+impl<T> From<Unindexed<T>> for ById<T> {
+    fn from((ids, rows): Unindexed<T>) -> Self {
+        Self { index: IdIndex::new(ids.iter().copied()), rows }
     }
 }

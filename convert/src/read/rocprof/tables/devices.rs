@@ -13,7 +13,7 @@ use crate::read::rocprof::recording::{Process, Recording};
 /// agents of its own: their GPUs are joined or kept apart by what those say.
 pub(super) fn identify(recording: &mut Recording, agents: &Table) {
     let mut used = BTreeMap::<Process, BTreeSet<i32>>::new();
-    for op in &recording.ops {
+    for op in recording.ops.iter() {
         used.entry(op.process).or_default().insert(op.gpu);
     }
     let (mut gpus, mut numbers) = (Gpus::default(), BTreeMap::new());
