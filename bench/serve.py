@@ -3,7 +3,8 @@
 
 A zoom is a length of time across the screen. Where the small trace is shorter than that, it is
 shown whole. Exits with status 1 if, at any zoom, a request on the large trace takes over twice as
-long as on the small one, or an answer reaches 1 MB, or the server needs over 3 GB.
+long as on the small one, or an answer reaches 1 MB, or the server needs over 3 GB; or if a
+search, a range or an item takes over 100 ms on the large trace.
 """
 
 import argparse
@@ -13,15 +14,16 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from measure import MB, warm
 
-MAX_RATIO, MAX_ANSWER_MB, MAX_MEMORY_MB = 2, 1, 3000
+MAX_RATIO, MAX_ANSWER_MB, MAX_MEMORY_MB, MAX_CLICK_MS = 2, 1, 3000, 100
 SHORTEST_NS = 1000
 # A screenful, asked for as the page does.
 WIDTH, TRACKS_ON_SCREEN, TRACKS_PER_REQUEST = 1600, 36, 12
@@ -41,6 +43,8 @@ class Served:
         self.batches = [",".join(tracks[first : first + TRACKS_PER_REQUEST]) for first in firsts]
         # Made in the background, where it would disturb the timings.
         self.report, _ = self.get("")
+        op = self.answer("search?min=0")["item"]["id"]
+        self.details = sum(self.get(f"api/v1/{it}")[0] for it in ["range?from=0&to=1", f"item?op={op}"])
 
     def get(self, path: str, headers: dict[str, str] | None = None) -> tuple[float, bytes]:
         started = time.perf_counter()
@@ -51,11 +55,17 @@ class Served:
             sys.exit(f"{path}: {response.status} {body[:500]!r}")
         return time.perf_counter() - started, body
 
-    def frame(self, length: int, chance: random.Random) -> tuple[float, int]:
-        """The mean seconds and most bytes of the requests for a window at a random place."""
+    def answer(self, route: str) -> Any:
+        return json.loads(self.get(f"api/v1/{route}")[1])
+
+    def window(self, length: int, chance: random.Random) -> str:
         length = min(length, self.length)
         start = self.start + chance.randint(0, self.length - length)
-        window = f"from={start}&to={start + length}&width={WIDTH}"
+        return f"from={start}&to={start + length}"
+
+    def frame(self, length: int, chance: random.Random) -> tuple[float, int]:
+        """The mean seconds and most bytes of the requests for a window at a random place."""
+        window = f"{self.window(length, chance)}&width={WIDTH}"
         answers = [self.get(f"api/v1/timeline?{window}&tracks={some}") for some in self.batches]
         mean = statistics.mean(seconds for seconds, _ in answers)
         return mean, max(len(body) for _, body in answers)
@@ -80,7 +90,7 @@ def served(rtl: Path, trace: Path) -> Iterator[Served]:
                 print(
                     f"{trace.name}: address after {reading:.2f} s, then the first page "
                     f"+{server.first_page:.3f} s, the timeline +{server.indexing:.2f} s, "
-                    f"the report +{server.report:.2f} s"
+                    f"the report +{server.report:.2f} s, ranges and items +{server.details:.2f} s"
                 )
                 yield server
         finally:
@@ -110,9 +120,47 @@ def compare(small: Served, large: Served, runs: int) -> bool:
         times = f"{few * 1e3:7.2f} ms {many * 1e3:7.2f} ms {many / few:6.2f}"
         window = f"{min(length, large.length) / 1e6:13,.3f} ms"
         print(f"{window} {times} {size:12.3f} MB  {'' if met else 'MISSED'}".rstrip())
-    fits = large.peak_mb() <= MAX_MEMORY_MB
-    print(f"\npeak memory {large.peak_mb():.0f} MB  {'' if fits else 'MISSED'}".rstrip())
-    return all_met and fits
+    return all_met
+
+
+def clicks(large: Served, runs: int) -> bool:
+    chance = random.Random(1)
+
+    def search(pattern: str) -> str:
+        return f"search?{pattern}&from={large.start + chance.randrange(large.length)}"
+
+    def item(kind: str) -> str:
+        """A random op, or what it links to."""
+        op = f"item?op={large.answer(search('min=0'))['item']['id']}"
+        linked = None if kind == "op" else large.answer(op)[kind]
+        return f"item?{kind}={linked['id']}" if linked else op
+
+    cases: dict[str, Callable[[], str]] = {
+        "search, one kernel": lambda: search("text=attention"),
+        "search, most names": lambda: search("text=e"),
+        "search, by duration": lambda: search("min=14000&max=83000"),
+        "range, all": lambda: f"range?{large.window(large.length, chance)}",
+        "range, a half": lambda: f"range?{large.window(large.length // 2, chance)}",
+        "range, 1 ms": lambda: f"range?{large.window(1_000_000, chance)}",
+        "item, an op": lambda: item("op"),
+        "item, its marker": lambda: item("marker"),
+        "item, its step": lambda: item("step"),
+    }
+    print(f"\n{'request':<20} {'median':>10} {'slowest':>10}")
+    all_met = True
+    for name, route in cases.items():
+        times = [large.get(f"api/v1/{route()}")[0] * 1e3 for _ in range(runs)]
+        met = statistics.median(times) <= MAX_CLICK_MS
+        all_met &= met
+        line = f"{name:<20} {statistics.median(times):7.1f} ms {max(times):7.1f} ms"
+        print(f"{line}  {'' if met else 'MISSED'}".rstrip())
+    return all_met
+
+
+def fits(large: Served) -> bool:
+    met = large.peak_mb() <= MAX_MEMORY_MB
+    print(f"\npeak memory {large.peak_mb():.0f} MB  {'' if met else 'MISSED'}".rstrip())
+    return met
 
 
 def main() -> int:
@@ -123,7 +171,8 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=41, help="the median of this many counts")
     args = parser.parse_args()
     with served(args.rtl, args.large) as large, served(args.rtl, args.small) as small:
-        return 0 if compare(small, large, args.runs) else 1
+        met = [compare(small, large, args.runs), clicks(large, args.runs), fits(large)]
+        return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

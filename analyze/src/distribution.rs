@@ -55,7 +55,7 @@ pub(crate) fn percentile(values: &mut [impl Number], percent: usize) -> Option<f
 }
 
 /// The value that sorting would put at a place, which is given in hundredths.
-fn interpolated(values: &mut [impl Number], hundredths: usize) -> Option<f64> {
+pub(crate) fn interpolated(values: &mut [impl Number], hundredths: usize) -> Option<f64> {
     let (_, &mut below, above) = values.select_nth_unstable(hundredths / 100);
     let below: i64 = below.into();
     let step = match hundredths % 100 {

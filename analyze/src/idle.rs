@@ -105,7 +105,7 @@ struct Tally {
     max_ns: i64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Tallies([[Tally; GraphPosition::ALL.len()]; Cause::ALL.len()]);
 
 impl Tallies {

@@ -1,7 +1,6 @@
 //! Statistics of any set of ops, for views that choose the set themselves.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use crate::Analysis;
 use crate::distribution::Distribution;
@@ -21,17 +20,16 @@ pub struct OpGroup {
 }
 
 impl OpGroup {
-    /// Describes `rows` of the ops, if there are any. As in a selection, an op that crosses the edge
-    /// of `window` counts whole in the statistics, but not in the total.
-    pub fn of(analysis: &Analysis, rows: &[u32], window: &Range<i64>) -> Option<Self> {
+    /// Describes `rows` of the ops, if there are any. An op that a selection has cut short counts
+    /// whole in the statistics, but not in the total.
+    pub fn of(analysis: &Analysis, rows: &[u32]) -> Option<Self> {
         let ops = &analysis.trace().ops;
         let rows = || rows.iter().map(|&op| op as usize);
         let mut durations: Vec<_> = rows().map(|op| analysis.whole_duration(op)).collect();
         let found = Distribution::of(&mut durations)?;
-        let inside = |time: i64| time.clamp(window.start, window.end);
         Some(Self {
             calls: found.count,
-            total_ns: rows().map(|op| inside(ops.end[op]) - inside(ops.start[op])).sum(),
+            total_ns: rows().map(|op| ops.duration(op)).sum(),
             mean_ns: found.mean,
             median_ns: found.median,
             p99_ns: found.p99,

@@ -196,8 +196,14 @@ impl Trace {
     /// The gaps in which a GPU is known to have been idle, in order.
     #[inline]
     pub fn idle_gaps(&self, gpu: usize) -> impl Iterator<Item = Gap> {
+        self.idle_gaps_after(gpu, self.recorded.ops(gpu).start)
+    }
+
+    /// The rest of [`Self::idle_gaps`], from the one with this [`Gap::previous`] on.
+    #[inline]
+    pub fn idle_gaps_after(&self, gpu: usize, previous: usize) -> impl Iterator<Item = Gap> {
         let (stretches, mut at) = (self.recorded.stretches(gpu), 0);
-        self.ops.gaps(self.recorded.ops(gpu)).filter_map(move |gap| {
+        self.ops.gaps(previous..self.recorded.ops(gpu).end).filter_map(move |gap| {
             while stretches[at].end < gap.end {
                 at += 1;
             }

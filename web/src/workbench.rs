@@ -61,6 +61,7 @@ impl Workbench {
     fn prepare(&self) {
         self.timeline();
         self.report();
+        self.timeline().prepare();
     }
 
     /// Requests that need memory for every op take turns, so that many clients need no more than one.

@@ -1,5 +1,6 @@
 mod collectives;
 mod diff;
+mod during;
 mod engine_steps;
 mod extremes;
 mod health;

@@ -49,6 +49,55 @@ fn a_graph_launch_leads_to_all_its_kernels() {
     assert_eq!([-400, -1, 1, 2].map(neighbour), ["1", "298", "300", "300"]);
 }
 
+/// Every 100 ns, 9,000 times: a marker, a call and an op that start together, under two more markers.
+fn nested() -> (Sandbox, Served) {
+    let sandbox = Sandbox::new();
+    let mut rpd = Rpd::create(sandbox.path("run.db"), Dialect::Rpd3);
+    for (nth, start) in (0..9000).map(|nth| (nth, EPOCH + nth * 100)) {
+        for (name, ops) in [("outer", 4500), ("middle", 1500), ("x marker", 1)] {
+            if nth % ops == 0 {
+                rpd.push(name, start).pop(start + ops * 100 - 50);
+            }
+        }
+        let launch = rpd.call("x call", start, start + 10);
+        rpd.op("x op", "KernelExecution", Some(launch), start, start + 20 + nth % 7);
+    }
+    drop(rpd);
+    let served = Served::start(&sandbox, &["--port", "0"]);
+    (sandbox, served)
+}
+
+#[test]
+fn a_marker_leads_to_the_ops_of_all_markers_inside_it() {
+    let (sandbox, served) = nested();
+    let sql = "SELECT m.id, count(*), sum(o.duration_ns), min(o.id) FROM markers m JOIN ops o
+        ON o.start_ns BETWEEN m.start_ns AND m.end_ns WHERE m.name <> 'x marker' GROUP BY m.id";
+    let markers = sandbox.query(&["run.db"], sql);
+    assert_eq!(list(&markers).len(), 8);
+    for expected in list(&markers) {
+        let launched = &served.answer(&format!("item?marker={}", expected[0]))["launched"];
+        let (total, first) = (number(&launched["total_ns"]), number(&launched["first"][0]["id"]));
+        assert_eq!(&json!([expected[0], launched["ops"], total, first]), expected);
+    }
+}
+
+#[test]
+fn matches_that_start_together_are_each_visited_once() {
+    let (_sandbox, served) = nested();
+    for (backwards, kinds, places) in [
+        (false, ["marker", "call", "op", "marker"], [15_001, 15_002, 15_003, 15_004]),
+        (true, ["op", "call", "marker", "op"], [15_000, 14_999, 14_998, 14_997]),
+    ] {
+        let mut at = format!("from={}", EPOCH + 500_000);
+        for (kind, place) in kinds.into_iter().zip(places) {
+            let found = served.answer(&format!("search?text=x%20&{at}&backwards={backwards}"));
+            let answer = json!([found["item"]["kind"], found["place"], found["matches"]]);
+            assert_eq!(answer, json!([kind, place, 27_000]));
+            at = format!("{kind}={}", exact(&found["item"]["id"]));
+        }
+    }
+}
+
 #[test]
 fn next_and_previous_walk_all_matches_in_order_and_go_round() {
     let (sandbox, served) = inference();

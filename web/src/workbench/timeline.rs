@@ -4,6 +4,7 @@ mod critical;
 mod frame;
 mod item;
 mod layout;
+mod lookup;
 mod places;
 mod range;
 mod rare;
@@ -28,7 +29,8 @@ use super::shell::View;
 use super::{Routes, Shared, Workbench};
 use crate::palette::Palette;
 use layout::Layout;
-use spans::DerivedColumns;
+use lookup::Lookup;
+use spans::{DerivedColumns, Item, Kind};
 
 const VIEW: View = View {
     path: "timeline",
@@ -61,6 +63,7 @@ pub(super) struct Timeline {
     ranks: Vec<usize>,
     derived: DerivedColumns,
     layout: Layout,
+    lookup: Lookup,
     critical: OnceLock<Result<Vec<Option<critical::Lit>>, ApiError>>,
 }
 
@@ -75,8 +78,19 @@ impl Workbench {
             let rank = |name| rows.get(name).copied().unwrap_or_default();
             let ranks = analysis.trace().ops.name.values().map(rank).collect();
             let (layout, critical) = (Layout::of(&analysis, &derived), OnceLock::new());
-            Timeline { layout, critical, analysis, palette, ranks, derived }
+            let lookup = Lookup::of(analysis.trace(), &derived);
+            Timeline { layout, lookup, critical, analysis, palette, ranks, derived }
         })
+    }
+}
+
+impl Timeline {
+    /// Asks about a range and an op, so that the tables behind them are there for the first click.
+    pub(super) fn prepare(&self) {
+        if !self.analysis.trace().gpus.is_empty() {
+            self.range(&self.layout.extent, None).ok();
+            self.details(Item { kind: Kind::Op, row: 0 }).ok();
+        }
     }
 }
 

@@ -21,7 +21,7 @@ impl Kernel<'_> {
         for (&op, offset) in self.rows.iter().zip(offsets()) {
             slices[((offset - first) / slice_ns) as usize].push(op);
         }
-        let describe = |rows: &Vec<u32>| OpGroup::of(self.analysis, rows, &(i64::MIN..i64::MAX));
+        let describe = |rows: &Vec<u32>| OpGroup::of(self.analysis, rows);
         let groups: Vec<_> = slices.iter().filter_map(describe).collect();
         let series = |label: &str, colour, value: fn(&OpGroup) -> f64| Series {
             label: label.to_owned(),

@@ -24,9 +24,8 @@ impl Kernel<'_> {
     fn grouped<Key: Hash + Eq>(&self, key: impl Fn(usize) -> Key) -> Vec<(Key, OpGroup)> {
         let mut rows = HashMap::<_, Vec<_>>::default();
         self.rows.iter().for_each(|&op| rows.entry(key(op as usize)).or_default().push(op));
-        let describe = |(key, rows): (Key, Vec<u32>)| {
-            Some((key, OpGroup::of(self.analysis, &rows, &(i64::MIN..i64::MAX))?))
-        };
+        let describe =
+            |(key, rows): (Key, Vec<u32>)| Some((key, OpGroup::of(self.analysis, &rows)?));
         let mut groups: Vec<_> = rows.into_iter().filter_map(describe).collect();
         groups.sort_by_key(|(_, group)| (Reverse(group.total_ns), group.slowest));
         groups

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Timeline;
 use super::layout::Content;
+use super::lookup::Launched;
 use super::spans::{Item, Kind, Reference};
 use super::track::Track;
 use crate::text::{clip, label};
@@ -97,7 +98,7 @@ impl Timeline {
         link.row().map(|row| self.brief(Item { kind, row }))
     }
 
-    fn details(&self, item: Item) -> Result<Value, ApiError> {
+    pub(super) fn details(&self, item: Item) -> Result<Value, ApiError> {
         let mut all = self.brief(item);
         let more = match item.kind {
             Kind::Op => self.of_op(item.row)?,
@@ -141,21 +142,20 @@ impl Timeline {
     }
 
     /// Where `op` stands among those of its name.
-    fn distribution(&self, op: usize) -> Option<Value> {
+    fn distribution(&self, op: usize) -> Value {
         let (ops, stats) = (&self.analysis.trace().ops, self.analysis.kernel_stats());
-        let row = stats.iter().position(|stat| Some(&*stat.name) == ops.name.get(op))?;
-        let duration = |op| self.analysis.whole_duration(op);
-        let (keys, own) = (ops.name.keys(), duration(op));
-        let longer = ops.rows().filter(|&other| keys[other] == keys[op] && duration(other) > own);
+        let (key, own) = (ops.name_key(op), self.analysis.whole_duration(op));
+        let row = self.ranks[key];
+        let longer = self.analysis.named_ops()[key].lasting(&ops.rows(), &(own + 1..=i64::MAX));
         let bins = self.analysis.kernel_histogram(row);
         let bins = bins.iter().map(|bin| (Exact(bin.low_ns), Exact(bin.high_ns), bin.calls));
-        Some(json!({
+        json!({
             "calls": stats[row].calls,
-            "longer": longer.count(),
+            "longer": longer.map_or(0, |longer| longer.count),
             "median_ns": stats[row].median_ns,
             "p99_ns": stats[row].p99_ns,
             "histogram": Vec::from_iter(bins),
-        }))
+        })
     }
 
     fn of_step(&self, row: usize) -> Value {
@@ -195,18 +195,12 @@ impl Timeline {
 
     fn of_host(&self, Item { kind, row }: Item) -> Value {
         let trace = self.analysis.trace();
-        let (ops, calls, markers) = (&trace.ops, &trace.calls, &trace.markers);
+        let (calls, markers) = (&trace.calls, &trace.markers);
         let is_call = kind == Kind::Call;
-        let is_inside = |op: usize| markers.around(ops.marker[op]).any(|marker| marker == row);
-        let is_own =
-            |&op: &usize| if is_call { ops.call[op].row() == Some(row) } else { is_inside(op) };
-        let (mut first, mut count, mut total_ns) = (Vec::new(), 0, 0);
-        for op in ops.rows().filter(is_own) {
-            if count < LISTED_OPS {
-                first.push(self.brief(Item { kind: Kind::Op, row: op }));
-            }
-            (count, total_ns) = (count + 1, total_ns + ops.duration(op));
-        }
+        let Launched { ops, total_ns, first } =
+            self.lookup.launched(trace, Item { kind, row }, LISTED_OPS);
+        let first =
+            Vec::from_iter(first.into_iter().map(|row| self.brief(Item { kind: Kind::Op, row })));
         let thread =
             trace.threads[if is_call { calls.thread[row] } else { markers.thread[row] } as usize];
         json!({
@@ -216,7 +210,7 @@ impl Timeline {
             "domain": is_call.then(|| calls.domain.get(row)),
             "args": is_call.then(|| calls.args.get(row).map(|args| clip(args, LONG_TEXT_CHARS))),
             "marker": (!is_call).then(|| self.linked(Kind::Marker, markers.parent[row])),
-            "launched": { "ops": count, "total_ns": Exact(total_ns), "first": first },
+            "launched": { "ops": ops, "total_ns": Exact(total_ns), "first": first },
         })
     }
 }

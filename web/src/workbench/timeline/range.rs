@@ -1,14 +1,10 @@
 //! The kernels, phases and idle causes of a stretch of time. It copies no column, as a selection would.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use axum::Json;
 use axum::extract::State;
-use foldhash::HashMap;
-use rayon::prelude::*;
-use rtl_analyze::{IdleTotal, LargeGap, OpGroup, Step};
-use rtl_model::Gpu;
+use rtl_analyze::{IdleTotal, LargeGap, OpGroup, PhaseTime, Step, overlaps};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -32,56 +28,29 @@ pub(super) async fn route(
     Params(OnGpu { gpu }): Params<OnGpu>,
 ) -> Result<Json<Value>, ApiError> {
     let window = window.checked()?;
-    blocking(move || {
-        let (timeline, _turn) = (bench.timeline(), bench.turn_to_scan());
-        timeline.range(&window, gpu.map(|gpu| gpu.0)).map(Json)
-    })
-    .await
-}
-
-fn overlaps(window: &Range<i64>, start: i64, end: i64) -> bool {
-    start < window.end && (end > window.start || start >= window.start)
+    blocking(move || bench.timeline().range(&window, gpu.map(|gpu| gpu.0)).map(Json)).await
 }
 
 impl Timeline {
-    fn range(&self, window: &Range<i64>, gpu: Option<i64>) -> Result<Value, ApiError> {
+    pub(super) fn range(&self, window: &Range<i64>, gpu: Option<i64>) -> Result<Value, ApiError> {
         let (analysis, trace) = (&self.analysis, self.analysis.trace());
         let is_chosen = |number: i64| gpu.is_none_or(|gpu| gpu == number);
-        let gpus: Vec<&Gpu> = trace.gpus.iter().filter(|gpu| is_chosen(gpu.number)).collect();
-        if let Some(gpu) = gpu.filter(|_| gpus.is_empty()) {
+        let gpus = trace.gpus.iter().filter(|gpu| is_chosen(gpu.number)).count();
+        if let Some(gpu) = gpu.filter(|_| gpus == 0) {
             return Err(ApiError::not_found(format!("the trace has no GPU {gpu}")));
         }
 
-        let (ops, names) = (&trace.ops, analysis.names());
-        let mut by_name = vec![Vec::new(); names.len()];
-        let mut by_phase = HashMap::<_, (i64, i64)>::default();
-        for gpu in &gpus {
-            let begun = gpu.ops.clone().take_while(|&op| ops.start[op] < window.end);
-            for op in begun.filter(|&op| overlaps(window, ops.start[op], ops.end[op])) {
-                by_name[ops.name_key(op)].push(op as u32);
-                let sum = by_phase.entry(analysis.phase_of(op)).or_default();
-                let inside = ops.end[op].min(window.end) - ops.start[op].max(window.start);
-                *sum = (sum.0 + 1, sum.1 + inside);
-            }
-        }
-        let mut kernels: Vec<_> = by_name
-            .into_par_iter()
-            .filter_map(|rows| OpGroup::of(analysis, &rows, window))
-            .collect();
-        kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
-        let mut phases = Vec::from_iter(by_phase);
-        phases.sort_by_key(|&(phase, (_, total_ns))| (Reverse(total_ns), phase));
-
+        let kernels = analysis.kernels_during(window, gpu);
         let is_inside =
             |step: &&Step| is_chosen(step.gpu) && overlaps(window, step.start_ns, step.end_ns);
         let steps: Vec<_> = analysis.steps().iter().filter(is_inside).collect();
-        let phase = |&(phase, (count, total_ns)): &(Option<&str>, (i64, i64))| {
+        let phase = |PhaseTime { phase, ops, total_ns }| {
             let own =
                 |steps: &[&Step]| steps.iter().filter(|step| Some(&*step.phase) == phase).count();
             json!({
                 "phase": phase,
                 "colour": self.palette.phase(phase),
-                "ops": count,
+                "ops": ops,
                 "total_ns": Exact(total_ns),
                 "steps": steps.chunk_by(|a, b| a.gpu == b.gpu).map(own).max().unwrap_or(0),
             })
@@ -96,12 +65,12 @@ impl Timeline {
             }
         }
         Ok(json!({
-            "gpus": gpus.len(),
+            "gpus": gpus,
             "ops": kernels.iter().map(|kernel| kernel.calls).sum::<i64>(),
             "total_ns": Exact(kernels.iter().map(|kernel| kernel.total_ns).sum()),
             "kernel_count": kernels.len(),
             "kernels": Vec::from_iter(kernels.iter().take(MAX_KERNELS).map(|row| self.kernel(row))),
-            "phases": Vec::from_iter(phases.iter().map(phase)),
+            "phases": Vec::from_iter(analysis.phases_during(window, gpu).into_iter().map(phase)),
             "idle": Vec::from_iter(analysis.idle_during(window, gpu).iter().map(idle)),
             "longest_gap": analysis.longest_gap_during(window, gpu).map(|gap| self.gap(&gap)),
             "unrecorded_ns": Exact(unrecorded_ns),

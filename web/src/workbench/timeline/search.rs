@@ -1,13 +1,17 @@
-//! Finds ops, calls, markers and steps by name and duration. Each request is one pass, with no state.
+//! Finds ops, calls, markers and steps by name and duration. A request has no state.
+
+use std::cmp::Ordering;
+use std::ops::{Range, RangeInclusive};
 
 use axum::Json;
 use axum::extract::State;
 use rayon::prelude::*;
-use rtl_model::Link;
+use rtl_analyze::{NamedOps, overlaps};
+use rtl_model::{Gpu, Link, pieces};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::spans::{Item, Kind, Reference};
+use super::spans::{Columns, Item, Kind, Reference};
 use super::{Pixels, Timeline, Window};
 use crate::workbench::Shared;
 use crate::workbench::api::{ApiError, Exact, Params, blocking};
@@ -52,44 +56,98 @@ impl Pattern {
             && self.text.as_deref().map(str::to_lowercase).is_none_or(is_part)
     }
 
-    /// Folds the matches of each task with `add`, and joins the tasks' results with `join`.
+    fn lengths(&self) -> RangeInclusive<i64> {
+        self.min.map_or(0, |min| min.0)..=self.max.map_or(i64::MAX, |max| max.0)
+    }
+
+    /// For each key of a name, whether that name matches.
+    fn wanted(&self, timeline: &Timeline, kind: Kind) -> Vec<bool> {
+        let trace = timeline.analysis.trace();
+        let keys = match kind {
+            Kind::Op => trace.ops.name.values().len(),
+            Kind::Call => trace.calls.name.values().len(),
+            Kind::Marker => trace.markers.name.values().len(),
+            Kind::Frame => trace.stacks.frames.values().len(),
+            Kind::Step => timeline.analysis.steps().len(),
+        };
+        (0..keys).map(|key| self.matches_name(timeline, kind, Link::to(key))).collect()
+    }
+
+    /// Folds the start, row and end of the matches of one kind: a result for each task.
     fn fold<T: Send>(
         &self,
         timeline: &Timeline,
+        kind: Kind,
         empty: impl Fn() -> T + Sync,
-        add: impl Fn(&mut T, Match, i64) + Sync,
-        join: impl Fn(T, T) -> T + Sync,
-    ) -> T {
-        let trace = timeline.analysis.trace();
-        let lengths = self.min.map_or(0, |min| min.0)..=self.max.map_or(i64::MAX, |max| max.0);
-        let of_kind = |kind: Kind| {
-            let keys = match kind {
-                Kind::Op => trace.ops.name.values().len(),
-                Kind::Call => trace.calls.name.values().len(),
-                Kind::Marker => trace.markers.name.values().len(),
-                Kind::Frame => trace.stacks.frames.values().len(),
-                Kind::Step => timeline.analysis.steps().len(),
-            };
-            let is_wanted = |key| self.matches_name(timeline, kind, Link::to(key));
-            let (wanted, columns) =
-                (Vec::from_iter((0..keys).map(is_wanted)), timeline.columns(kind));
-            let rows = if wanted.contains(&true) { columns.name } else { &[] };
-            let task = |(task, keys): (usize, &[Link])| {
-                let mut result = empty();
-                for (row, key) in (task * ROWS_PER_TASK..).zip(keys) {
-                    if key.row().is_some_and(|key| wanted[key]) {
-                        let (start, end) = (columns.start[row], columns.end[row]);
-                        let item = Item { kind, row };
-                        if lengths.contains(&timeline.true_duration(item).unwrap_or(end - start)) {
-                            add(&mut result, (start, item), end);
-                        }
-                    }
+        add: impl Fn(&mut T, (i64, usize), i64) + Sync,
+    ) -> Vec<T> {
+        let (wanted, lengths) = (self.wanted(timeline, kind), self.lengths());
+        let Columns { name, start, end, .. } = timeline.columns(kind);
+        let is_timed = self.min.or(self.max).is_some();
+        let task = |rows: Range<usize>| {
+            let mut result = empty();
+            let spans = start[rows.clone()].iter().zip(&end[rows.clone()]);
+            for ((row, key), (&start, &end)) in rows.clone().zip(&name[rows]).zip(spans) {
+                let length = || timeline.true_duration(Item { kind, row }).unwrap_or(end - start);
+                if key.row().is_some_and(|key| wanted[key])
+                    && (!is_timed || lengths.contains(&length()))
+                {
+                    add(&mut result, (start, row), end);
                 }
-                result
-            };
-            rows.par_chunks(ROWS_PER_TASK).enumerate().map(task).reduce(&empty, &join)
+            }
+            result
         };
-        Kind::ALL.into_iter().map(of_kind).fold(empty(), &join)
+        let rows = if wanted.contains(&true) { 0..name.len() } else { 0..0 };
+        Vec::from_iter(pieces(rows, ROWS_PER_TASK)).into_par_iter().map(task).collect()
+    }
+
+    /// The matches of one kind before `place`, and those from there on.
+    fn sides(&self, timeline: &Timeline, kind: Kind, place: Match) -> [Side; 2] {
+        // As a start and a row of this kind.
+        let place = match kind.cmp(&place.1.kind) {
+            Ordering::Less => (place.0, usize::MAX),
+            Ordering::Equal => (place.0, place.1.row),
+            Ordering::Greater => (place.0, 0),
+        };
+        if kind == Kind::Op {
+            return self.sides_of_ops(timeline, place);
+        }
+        let add = |sides: &mut [(u64, _, _); 2], found: (i64, usize), _| {
+            let (count, first, last) = &mut sides[usize::from(found >= place)];
+            (*count, *first, *last) = (*count + 1, found.min(*first), found.max(*last));
+        };
+        let tasks = self.fold(timeline, kind, || [(0, (i64::MAX, 0), (i64::MIN, 0)); 2], add);
+        let side = |(count, first, last): (u64, (i64, usize), (i64, usize))| match count {
+            0 => Side::default(),
+            _ => Side::of(timeline, kind, count, [first.1, last.1]),
+        };
+        tasks.into_iter().map(|sides| sides.map(side)).fold(Default::default(), joined)
+    }
+
+    /// A GPU's ops are in order, so only the durations of the wanted names need be read.
+    fn sides_of_ops(&self, timeline: &Timeline, place: (i64, usize)) -> [Side; 2] {
+        let (trace, lengths) = (timeline.analysis.trace(), self.lengths());
+        let split = |gpu: &Gpu| {
+            let (rows, starts) = (gpu.ops.clone(), &trace.ops.start[gpu.ops.clone()]);
+            let from = rows.start + starts.partition_point(|&start| start < place.0);
+            let past = rows.start + starts.partition_point(|&start| start <= place.0);
+            let middle = place.1.clamp(from, past);
+            [rows.start..middle, middle..rows.end]
+        };
+        let gpus = Vec::from_iter(trace.gpus.iter().map(split));
+        let side = |named: &NamedOps, rows: &Range<usize>| {
+            let found = named.lasting(rows, &lengths);
+            found.map(|it| Side::of(timeline, Kind::Op, it.count as u64, [it.first, it.last]))
+        };
+        let of_name = |named| {
+            let sides = |rows: &[Range<usize>; 2]| {
+                rows.each_ref().map(|it| side(named, it).unwrap_or_default())
+            };
+            gpus.iter().map(sides).fold(Default::default(), joined)
+        };
+        let names = timeline.analysis.named_ops().par_iter().zip(self.wanted(timeline, Kind::Op));
+        let wanted = names.filter(|&(_, is_wanted)| is_wanted);
+        wanted.map(|(named, _)| of_name(named)).reduce(Default::default, joined)
     }
 }
 
@@ -102,10 +160,19 @@ struct Side {
 }
 
 impl Side {
+    fn of(timeline: &Timeline, kind: Kind, count: u64, rows: [usize; 2]) -> Self {
+        let ends = rows.map(|row| (timeline.columns(kind).start[row], Item { kind, row }));
+        Self { count, ends: Some(ends.into()) }
+    }
+
     fn with(self, other: Self) -> Self {
         let both = self.ends.zip(other.ends).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
         Self { count: self.count + other.count, ends: both.or(self.ends).or(other.ends) }
     }
+}
+
+fn joined(a: [Side; 2], b: [Side; 2]) -> [Side; 2] {
+    [a[0].with(b[0]), a[1].with(b[1])]
 }
 
 /// The match after or before an item or a time. The search goes round at the trace's ends.
@@ -117,18 +184,16 @@ pub(super) async fn next_route(
 ) -> Result<Json<Value>, ApiError> {
     blocking(move || {
         let timeline = bench.timeline();
-        let current = timeline.find(&reference)?;
-        let current = current.map(|item| (timeline.columns(item.kind).start[item.row], item));
-        let is_later = |found: Match| match current {
-            Some(current) => found > current || (backwards && found == current),
-            None => from.is_none_or(|from| found.0 >= from.0),
+        // The least match that counts as later.
+        let place = match timeline.find(&reference)? {
+            Some(Item { kind, row }) => {
+                let start = timeline.columns(kind).start[row];
+                (start, Item { kind, row: row + usize::from(!backwards) })
+            }
+            None => (from.map_or(i64::MIN, |from| from.0), Item { kind: Kind::ALL[0], row: 0 }),
         };
-        let add = |sides: &mut [Side; 2], found, _| {
-            let side = &mut sides[usize::from(is_later(found))];
-            *side = side.with(Side { count: 1, ends: Some((found, found)) });
-        };
-        let join = |a: [Side; 2], b: [Side; 2]| [a[0].with(b[0]), a[1].with(b[1])];
-        let [earlier, later] = pattern.fold(timeline, Default::default, add, join);
+        let sides = Kind::ALL.into_iter().map(|kind| pattern.sides(timeline, kind, place));
+        let [earlier, later] = sides.fold(Default::default(), joined);
         let all = earlier.with(later);
         let found = match (backwards, earlier.ends, later.ends) {
             (false, _, Some((first, _))) => Some((earlier.count + 1, first)),
@@ -155,14 +220,16 @@ pub(super) async fn count_route(
     let (window, width) = (window.checked()?, pixels.checked()?);
     blocking(move || {
         let length = u128::from(window.end.abs_diff(window.start));
-        let add = |counts: &mut Vec<u64>, (start, _): Match, end: i64| {
-            if start < window.end && (start >= window.start || end > window.start) {
+        let add = |counts: &mut Vec<u64>, (start, _): (i64, usize), end: i64| {
+            if overlaps(&window, start, end) {
                 let offset = u128::from(start.max(window.start).abs_diff(window.start));
                 counts[(offset * u128::from(width) / length) as usize] += 1;
             }
         };
-        let join = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
-        let counts = pattern.fold(bench.timeline(), || vec![0; width as usize], add, join);
+        let empty = || vec![0; width as usize];
+        let tasks =
+            Kind::ALL.into_iter().flat_map(|it| pattern.fold(bench.timeline(), it, empty, add));
+        let counts = tasks.fold(empty(), |a, b| a.iter().zip(b).map(|(a, b)| a + b).collect());
         Ok(Json(json!({ "counts": counts })))
     })
     .await

@@ -155,8 +155,7 @@ impl Timeline {
     }
 
     pub(super) fn with_id(&self, kind: Kind, id: i64) -> Result<Item, ApiError> {
-        let columns = self.columns(kind);
-        let row = (0..columns.start.len()).find(|&row| columns.id.get(row) == id);
+        let row = self.lookup.row_with_id(kind, self.columns(kind), id);
         let missing = || ApiError::not_found(format!("the trace has no {} {id}", kind.as_str()));
         Ok(Item { kind, row: row.ok_or_else(missing)? })
     }
