@@ -39,7 +39,7 @@ mod xplane;
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use rtl_model::{Excerpt, Health, Outline, PackedPart, Part, Progress, Severity, Trace};
 
@@ -222,11 +222,10 @@ fn plain(parts: Vec<Result<Part, ReadError>>) -> Vec<Result<PackedPart, ReadErro
 
 /// Statistics and the like are no loss beside a trace. With no trace, one of each kind says why.
 fn set_aside_unanalysable(failures: &mut Vec<ReadError>, has_trace: bool, health: &mut Health) {
-    let mut kinds = Vec::new();
+    let mut kinds = HashSet::default();
     let aside = failures.extract_if(.., |failure| {
         let Some(kind) = failure.unanalysable() else { return false };
-        let is_repeated = kinds.contains(&kind);
-        kinds.push(kind);
+        let is_repeated = !kinds.insert(kind);
         has_trace || is_repeated
     });
     let paths: Vec<_> = aside.map(|failure| failure.path().display().to_string()).collect();
@@ -255,15 +254,11 @@ fn folders_without_traces(
     failures: &[ReadError],
 ) -> Vec<ReadError> {
     let read = recognised.iter().map(PathBuf::as_path);
-    let outcomes: Vec<_> = read.chain(failures.iter().map(ReadError::path)).collect();
-    let gave_nothing = |folder: &&PathBuf| {
-        let mut within = found.iter().filter(|file| file.is_within(folder));
-        !outcomes.iter().any(|path| path.starts_with(folder))
-            && !within.any(|file| outcomes.contains(&file.path.as_path()))
-    };
-    paths
-        .iter()
-        .filter(gave_nothing)
-        .map(|folder| ReadError::new(folder, Cause::NoTraces))
-        .collect()
+    let outcomes: HashSet<_> = read.chain(failures.iter().map(ReadError::path)).collect();
+    let files = found.iter().filter(|file| outcomes.contains(file.path.as_path()));
+    let aliases = files.flat_map(|file| &file.aliases).map(PathBuf::as_path);
+    let gave_something: HashSet<_> =
+        aliases.chain(outcomes.iter().copied()).flat_map(Path::ancestors).collect();
+    let empty = paths.iter().filter(|folder| !gave_something.contains(folder.as_path()));
+    empty.map(|folder| ReadError::new(folder, Cause::NoTraces)).collect()
 }

@@ -14,22 +14,21 @@ const SAME_BOOT_NS: u64 = 1_000_000_000;
 const ALIGNED: &str = "hosts_aligned";
 
 impl Trace {
-    /// For each GPU, the place of the first GPU whose times compare with its own.
+    /// For each GPU, the place of the first GPU whose times compare with its own: both know the
+    /// wall clock, or they are not known to be on different hosts.
     pub fn clocks(&self) -> Vec<usize> {
-        let compares = |a: &Gpu, b: &Gpu| {
-            let same_host = a.host.as_ref().zip(b.host.as_ref()).map(|(a, b)| a == b);
-            match (a.unix_zero, b.unix_zero) {
-                (Some(_), Some(_)) => true,
-                _ => same_host != Some(false),
-            }
-        };
-        let mut firsts: Vec<usize> = Vec::new();
+        // Of the first GPUs of the clocks so far: by its host, and the first to know the wall clock.
+        let (mut by_host, mut dated) = (HashMap::default(), None);
         let of_gpu = |(place, gpu): (usize, &Gpu)| {
-            let known = firsts.iter().copied().find(|&first| compares(&self.gpus[first], gpu));
-            known.unwrap_or_else(|| {
-                firsts.push(place);
-                place
-            })
+            let on_host = [None, gpu.host.clone()].map(|host| by_host.get(&host).copied());
+            let others =
+                [dated.filter(|_| gpu.unix_zero.is_some()), gpu.host.is_none().then_some(0)];
+            let first = on_host.into_iter().chain(others).flatten().min().unwrap_or(place);
+            if first == place {
+                by_host.insert(gpu.host.clone(), place);
+                dated = dated.or(gpu.unix_zero.and(Some(place)));
+            }
+            first
         };
         self.gpus.iter().enumerate().map(of_gpu).collect()
     }
@@ -75,15 +74,13 @@ impl Trace {
         let Some(reference) = self.gpus.iter().find_map(|gpu| gpu.unix_zero) else {
             return Vec::new();
         };
-        let mut boots: Vec<(Option<String>, i64)> = Vec::new();
+        let mut boots: HashMap<_, Vec<i64>> = HashMap::default();
         let shift = |gpu: &mut Gpu| {
             let Some(zero) = gpu.unix_zero else { return 0 };
             gpu.unix_zero = Some(reference);
-            let is_same = |(host, known): &&(Option<String>, i64)| {
-                *host == gpu.host && known.abs_diff(zero) < SAME_BOOT_NS
-            };
-            let known = boots.iter().find(is_same).map(|&(_, zero)| zero);
-            boots.extend(known.is_none().then(|| (gpu.host.clone(), zero)));
+            let boots = boots.entry(gpu.host.clone()).or_default();
+            let known = boots.iter().copied().find(|known| known.abs_diff(zero) < SAME_BOOT_NS);
+            boots.extend(known.is_none().then_some(zero));
             known.unwrap_or(zero).saturating_sub(reference)
         };
         self.gpus.iter_mut().map(shift).collect()
@@ -91,28 +88,27 @@ impl Trace {
 
     /// A process moves with the GPU that it launched on, or else with its file's first.
     fn shift(&mut self, of_gpu: &[i64], coverage: &mut [Coverage]) {
-        let (mut of_process, mut of_source) = (HashMap::default(), HashMap::default());
+        let mut of_process = HashMap::default();
+        // The first start and the shift of each of a file's GPUs.
+        let mut of_source = vec![Vec::new(); self.sources.len()];
         for (gpu, &shift) in self.gpus.iter().zip(of_gpu) {
             let threads = gpu.ops.clone().filter_map(|op| self.thread_of(op));
             of_process.extend(threads.map(|thread| ((thread.source, thread.pid), shift)));
             for &source in &gpu.sources {
                 of_process.extend(gpu.pid.map(|pid| ((source, Some(pid)), shift)));
-                of_source.entry(source).or_insert(shift);
+                of_source[source].push((self.ops.start[gpu.ops.start], shift));
             }
         }
         let shift_of = |source: usize, pid: Option<i64>| {
-            of_process.get(&(source, pid)).or(of_source.get(&source)).copied().unwrap_or(0)
+            let of_file = of_source[source].first().map_or(0, |&(_, shift)| shift);
+            of_process.get(&(source, pid)).copied().unwrap_or(of_file)
         };
         for (source, coverage) in coverage.iter_mut().enumerate() {
             // The windows are on the launcher's clock, which is that of the ops within them.
-            let is_within = |gpu: &Gpu| {
-                let start = self.ops.start[gpu.ops.start];
-                gpu.sources.contains(&source)
-                    && coverage.windows.iter().any(|it| it.contains(&start))
-            };
-            let within = self.gpus.iter().zip(of_gpu).filter(|(gpu, _)| is_within(gpu));
-            match within.min_by_key(|(gpu, _)| self.ops.start[gpu.ops.start]) {
-                Some((_, &shift)) => {
+            let is_within =
+                |(start, _): &&(i64, i64)| coverage.windows.iter().any(|it| it.contains(start));
+            match of_source[source].iter().filter(is_within).min_by_key(|(start, _)| start) {
+                Some(&(_, shift)) => {
                     coverage.windows.iter_mut().for_each(|it| shift_range(it, shift))
                 }
                 None => coverage.windows.clear(),

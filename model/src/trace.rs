@@ -59,9 +59,11 @@ impl Trace {
 
     /// The place in [`Self::sources`] of the file that has `op`.
     pub fn source_of(&self, op: usize) -> usize {
-        let distance =
-            |&source: &usize| self.ops.id.get(op).abs_diff(self.sources[source].id_offset);
-        self.gpus[self.gpu_of(op)].sources.iter().copied().min_by_key(distance).unwrap_or(0)
+        let (id, sources) = (self.ops.id.get(op), &self.gpus[self.gpu_of(op)].sources);
+        let offset = |source: usize| self.sources[source].id_offset;
+        let later = sources.partition_point(|&source| offset(source) <= id);
+        let nearest = sources[later.saturating_sub(1)..].iter().copied().take(2);
+        nearest.min_by_key(|&source| id.abs_diff(offset(source))).unwrap_or(0)
     }
 
     /// See [`Self::process_groups`].
@@ -127,7 +129,7 @@ pub struct Gpu {
     /// The recorded id, unless another device has claimed it.
     pub number: i64,
     pub source_id: i64,
-    /// The places in [`Trace::sources`] of the files that recorded it.
+    /// The places in [`Trace::sources`] of the files that recorded it, ascending.
     pub sources: Vec<usize>,
     pub host: Option<String>,
     pub model: Option<String>,
@@ -147,6 +149,10 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    pub fn has_source(&self, source: usize) -> bool {
+        self.sources.binary_search(&source).is_ok()
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
     }

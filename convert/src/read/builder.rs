@@ -178,10 +178,10 @@ impl Builder {
         );
         note_ignored(self.ignored, &mut part.health);
         note_host_copies(self.host_copies, &mut part.health);
-        (part.ops, part.calls, part.markers) = (ops.into_lists(), calls.into_lists(), markers.into_lists());
+        (part.ops, part.calls, part.markers) =
+            (ops.into_lists(), calls.into_lists(), markers.into_lists());
         let of_op = launch_of_op.into_lists();
-        part.launches =
-            Some(Box::new(move || Ok(LaunchList { launches, of_op })));
+        part.launches = Some(Box::new(move || Ok(LaunchList { launches, of_op })));
         part.source = source;
         Ok(part)
     }

@@ -35,7 +35,7 @@ pub(super) struct Found {
     /// The user gave this very file, not a folder around it.
     pub(super) named: bool,
     /// The other paths that led to it.
-    aliases: Vec<PathBuf>,
+    pub(super) aliases: Vec<PathBuf>,
 }
 
 impl Found {
@@ -52,10 +52,6 @@ impl Found {
         folder: Arc<Temporary>,
     ) -> Self {
         Self { stored, cut, private_folder: Some(folder), ..Self::at(&path, bytes, false) }
-    }
-
-    pub(super) fn is_within(&self, folder: &Path) -> bool {
-        self.aliases.iter().chain([&self.path]).any(|path| path.starts_with(folder))
     }
 
     /// Whether the file only happens to lie in a folder of traces, given why it was not read.

@@ -10,21 +10,21 @@
 //! calls and markers. Where files overlap in part, each op counts once.
 
 mod content;
+mod form;
 mod outline;
 mod overlap;
 mod repeats;
 
 use std::cmp::Reverse;
-use std::path::Path;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
-use rtl_model::{Device, FileFormat, Health, PackedPart, Severity};
+use rtl_model::{Device, Health, PackedPart, Severity};
 
-use super::rocprof;
 use content::{Content, is_export};
-use outline::Outline;
+use form::Form;
+use outline::{Outline, Outlines};
 use overlap::{Event, Overlap};
 pub(super) use repeats::drop_repeats;
 
@@ -57,6 +57,10 @@ pub(super) fn pass_over(parts: &mut Vec<PackedPart>, health: &mut Health) -> boo
 fn replacements(parts: &[PackedPart], overlap: &Overlap) -> Vec<Option<usize>> {
     let outlines: Vec<_> = parts.par_iter().map(Outline::of).collect();
     let contents: Vec<_> = parts.iter().zip(&outlines).map(Content::of).collect();
+    let (forms, similar) = (Vec::from_iter(parts.iter().map(Form::of)), Outlines::of(&outlines));
+    let stem = |part: usize| parts[part].source.path.with_extension("");
+    let mut by_stem = HashMap::<_, Vec<_>>::default();
+    (0..parts.len()).for_each(|part| by_stem.entry(stem(part)).or_default().push(part));
     let counters: Vec<_> = parts.par_iter().map(counter_names).collect();
     // A merged file is tried before its ranks' own, which say more of themselves.
     let mut order: Vec<_> = (0..parts.len()).rev().collect();
@@ -66,7 +70,7 @@ fn replacements(parts: &[PackedPart], overlap: &Overlap) -> Vec<Option<usize>> {
     let mut replacements = vec![None; parts.len()];
     for part in order {
         let stays = |other: usize| other != part && replacements[other].is_none();
-        let is_other_form = |other: usize| is_other_form(&parts[part], &parts[other]);
+        let is_other_form = |other: usize| forms[part].is_other_than(&forms[other]);
         let is_unique = overlap.is_unique(part);
         // Tables with the same times and other counters are passes, which are joined later.
         let may_be_copy = |other: usize| is_unique && counters[part].is_subset(&counters[other]);
@@ -79,15 +83,16 @@ fn replacements(parts: &[PackedPart], overlap: &Overlap) -> Vec<Option<usize>> {
             let together = holders.iter().map(|&it| contents[it]).reduce(Content::joined);
             !is_split || !contents[part].is_original || together >= Some(contents[part])
         });
+        let may_replace = |&other: &usize| stays(other) && is_other_form(other);
         let is_twin = |&other: &usize| {
-            let beside = parts[part].source.path.parent() == parts[other].source.path.parent();
-            let is_like = outlines[part].is_like(&outlines[other], beside)
-                && contents[other] >= contents[part];
-            (is_like || is_empty(&parts[part]) && same_stem(&parts[part], &parts[other]))
-                && stays(other)
-                && is_other_form(other)
+            let beside = || parts[part].source.path.parent() == parts[other].source.path.parent();
+            outlines[part].is_like(&outlines[other], beside) && contents[other] >= contents[part]
         };
-        replacements[part] = holders.map(|it| it[0]).or_else(|| (0..parts.len()).find(is_twin));
+        let twin = || match is_empty(&parts[part]) {
+            true => by_stem[&stem(part)].iter().copied().find(may_replace),
+            false => similar.near(part).filter(may_replace).filter(is_twin).min(),
+        };
+        replacements[part] = holders.map(|it| it[0]).or_else(twin);
     }
     replacements
 }
@@ -110,38 +115,6 @@ fn make_one_gpu(parts: &mut [PackedPart], gpus: [(usize, i32); 2]) {
             device.identity = Some(identity.get_or_insert(own).clone());
         }
     }
-}
-
-/// Whether equal times are enough to make two files one run. Of one format under unrelated names,
-/// they may be ranks, so their names and threads must agree too.
-fn is_other_form(part: &PackedPart, other: &PackedPart) -> bool {
-    let is_rpd =
-        |part: &PackedPart| part.source.format.is_rpd() && part.source.format != FileFormat::Spool;
-    let same_format = part.source.format == other.source.format || is_rpd(part) && is_rpd(other);
-    let [(name, is_packed), others] = [part, other].map(|it| unpacked_name(&it.source.path));
-    let merged = rocprof::wrote(part) && part.op_count() != other.op_count();
-    !same_format
-        || is_export(part)
-        || is_export(other)
-        || merged
-        || name == others.0 && (is_packed || others.1)
-}
-
-/// A file's name as it is unpacked, and whether it is compressed or in an archive.
-fn unpacked_name(path: &Path) -> (String, bool) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let unpacked = [".gz", ".zst"].iter().find_map(|end| name.strip_suffix(end));
-    let is_archived = path.parent().is_some_and(|folder| folder.iter().any(is_archive));
-    (unpacked.unwrap_or(&name).into(), unpacked.is_some() || is_archived)
-}
-
-fn is_archive(name: &std::ffi::OsStr) -> bool {
-    let name = name.to_string_lossy();
-    name.contains(".tar") || name.ends_with(".tgz")
-}
-
-fn same_stem(part: &PackedPart, other: &PackedPart) -> bool {
-    part.source.path.with_extension("") == other.source.path.with_extension("")
 }
 
 fn is_empty(part: &PackedPart) -> bool {

@@ -16,8 +16,8 @@ type Extents = BTreeMap<Process, Range<i64>>;
 pub(super) struct Sources<'a> {
     trace: &'a Trace,
     coverage: &'a [Coverage],
-    /// Each with its file.
-    pauses: Vec<(usize, Pause)>,
+    /// Of each file.
+    pauses: Vec<Vec<Pause>>,
     /// From each process's first call or marker to its last. Empty if there is one file with one.
     on_host: Extents,
 }
@@ -27,7 +27,8 @@ impl<'a> Sources<'a> {
         let stated = coverage.iter().enumerate().flat_map(|(source, coverage)| {
             coverage.pauses.iter().map(move |pause| (source, pause.clone()))
         });
-        let pauses = stated.chain(by_roctx(trace)).collect();
+        let mut pauses = vec![Vec::new(); trace.sources.len()];
+        stated.chain(by_roctx(trace)).for_each(|(source, pause)| pauses[source].push(pause));
         let processes: BTreeSet<_> = trace.threads.iter().map(|it| (it.source, it.pid)).collect();
         let is_one = processes.len() < 2 && trace.sources.len() < 2;
         let on_host = if is_one { Extents::new() } else { host_extents(trace) };
@@ -51,44 +52,45 @@ impl<'a> Sources<'a> {
 
     /// By their ends.
     pub(super) fn pauses(&self, gpu: &Gpu) -> Vec<(Range<i64>, Cause)> {
-        let is_own = |source: &usize| gpu.sources.contains(source);
-        let is_unstated =
-            |(source, _): &Process| is_own(source) && self.windows(*source).is_empty();
+        let stated = || gpu.sources.iter().flat_map(|&source| self.windows(source));
         let between_recordings = |extents: &Extents| {
-            let stated = gpu.sources.iter().flat_map(|&source| self.windows(source));
-            let shown = extents.iter().filter(|(process, _)| is_unstated(process));
-            between(stated.chain(shown.map(|(_, extent)| extent)).cloned().collect())
+            let shown = extents.iter().filter(|((source, _), _)| self.windows(*source).is_empty());
+            between(stated().chain(shown.map(|(_, extent)| extent)).cloned().collect())
         };
+        let on_host = gpu.sources.iter().flat_map(|&source| of_source(&self.on_host, source));
+        let mut extents: Extents =
+            on_host.map(|(&process, time)| (process, time.clone())).collect();
         // Most runs are one recording, which the host's rows show without a pass over the ops.
-        let has_host_rows = |source: &usize| self.on_host.keys().any(|(of, _)| of == source);
-        let is_plain = between_recordings(&self.on_host).is_empty()
+        let has_host_rows = |&source: &usize| of_source(&self.on_host, source).next().is_some();
+        let is_plain = between_recordings(&extents).is_empty()
             && (gpu.sources.len() == 1 || gpu.sources.iter().all(has_host_rows))
-            && !self.pauses.iter().any(|(source, _)| is_own(source));
+            && gpu.sources.iter().all(|&source| self.pauses[source].is_empty());
         if is_plain {
             return Vec::new();
         }
 
         let users = self.users(gpu);
-        let mut extents = self.on_host.clone();
         users.iter().for_each(|(&process, time)| widen(&mut extents, process, time.clone()));
         // Ops of no known process do not bridge the time between the processes of their file.
         let has_known =
-            |source| self.on_host.keys().any(|&(of, pid)| of == source && pid.is_some());
+            |source| of_source(&self.on_host, source).any(|((_, pid), _)| pid.is_some());
         extents.retain(|&(source, pid), _| pid.is_some() || !has_known(source));
-        let cause = |time: &Range<i64>| {
-            let resumes = |&source: &usize| {
-                self.windows(source).iter().skip(1).any(|window| window.start == time.end)
+        let later_windows =
+            gpu.sources.iter().flat_map(|&source| self.windows(source).iter().skip(1));
+        let resumes: BTreeSet<_> = later_windows.map(|window| window.start).collect();
+        let with_cause = |time: Range<i64>| {
+            let cause = if resumes.contains(&time.end) { Cause::Stopped } else { Cause::Between };
+            (time, cause)
+        };
+        let mut pauses = Vec::from_iter(between_recordings(&extents).into_iter().map(with_cause));
+        for &source in &gpu.sources {
+            let affects = |pause: &&Pause| {
+                let is_it = |pid: Option<i64>| pid.zip(pause.pid).is_none_or(|(a, b)| a == b);
+                of_source(&users, source).any(|(&(_, pid), _)| is_it(pid))
             };
-            if gpu.sources.iter().any(resumes) { Cause::Stopped } else { Cause::Between }
-        };
-        let mut pauses: Vec<_> =
-            between_recordings(&extents).into_iter().map(|it| (it.clone(), cause(&it))).collect();
-        let affects = |(source, pause): &&(usize, Pause)| {
-            let is_it = |pid: Option<i64>| pid.zip(pause.pid).is_none_or(|(a, b)| a == b);
-            users.keys().any(|&(of, pid)| of == *source && is_it(pid))
-        };
-        let by_workload = self.pauses.iter().filter(affects);
-        pauses.extend(by_workload.map(|(_, pause)| (pause.time.clone(), Cause::Paused)));
+            let by_workload = self.pauses[source].iter().filter(affects);
+            pauses.extend(by_workload.map(|pause| (pause.time.clone(), Cause::Paused)));
+        }
         pauses.sort_by_key(|(time, _)| time.end);
         pauses
     }
@@ -97,13 +99,18 @@ impl<'a> Sources<'a> {
     fn users(&self, gpu: &Gpu) -> Extents {
         let (trace, mut extents) = (self.trace, Extents::new());
         for op in gpu.ops.clone() {
-            let distance =
-                |&&source: &&usize| trace.ops.id.get(op).abs_diff(trace.sources[source].id_offset);
-            let source = gpu.sources.iter().min_by_key(distance).copied().unwrap_or(0);
-            widen(&mut extents, (source, trace.pid_of(op)), trace.ops.start[op]..trace.ops.end[op]);
+            widen(
+                &mut extents,
+                (trace.source_of(op), trace.pid_of(op)),
+                trace.ops.start[op]..trace.ops.end[op],
+            );
         }
         extents
     }
+}
+
+fn of_source(extents: &Extents, source: usize) -> impl Iterator<Item = (&Process, &Range<i64>)> {
+    extents.range((source, None)..(source + 1, None))
 }
 
 fn widen(extents: &mut Extents, process: Process, time: Range<i64>) {

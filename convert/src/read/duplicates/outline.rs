@@ -42,8 +42,8 @@ impl Outline {
         outline
     }
 
-    /// `beside` says that the two files lie in one folder.
-    pub(super) fn is_like(&self, other: &Self, beside: bool) -> bool {
+    /// `beside` says whether the two files lie in one folder.
+    pub(super) fn is_like(&self, other: &Self, beside: impl Fn() -> bool) -> bool {
         let slack = if self.coarse || other.coarse { COARSE_NS } else { 0 };
         let span = |outline: &Self| outline.end.wrapping_sub(outline.start);
         let same_times = span(self).abs_diff(span(other)) <= 2 * slack
@@ -54,6 +54,38 @@ impl Outline {
         let untimed = self.end == 0;
         self.kernels > 0
             && self.kernels == other.kernels
-            && if untimed { beside } else { same_times }
+            && if untimed { beside() } else { same_times }
+    }
+}
+
+/// Finds the few outlines that one may be like.
+pub(super) struct Outlines<'all> {
+    all: &'all [Outline],
+    /// Places, by the number of kernels and then their total.
+    order: Vec<usize>,
+    /// The most that the totals of two that are alike may differ by, for each kernel.
+    slack: u64,
+}
+
+impl<'all> Outlines<'all> {
+    pub(super) fn of(all: &'all [Outline]) -> Self {
+        let mut order = Vec::from_iter((0..all.len()).filter(|&it| all[it].kernels > 0));
+        order.sort_by_key(|&it| (all[it].kernels, all[it].total));
+        let slack = match () {
+            () if order.iter().any(|&it| all[it].trimmed != all[order[0]].trimmed) => u64::MAX,
+            () if order.iter().any(|&it| all[it].coarse) => COARSE_NS,
+            () => 0,
+        };
+        Self { all, order, slack }
+    }
+
+    pub(super) fn near(&self, place: usize) -> impl Iterator<Item = usize> {
+        let Outline { kernels, total, end, .. } = self.all[place];
+        let slack = if end == 0 { u64::MAX } else { self.slack.saturating_mul(kernels as u64) };
+        let least = (kernels, total.saturating_sub_unsigned(slack));
+        let most = (kernels, total.saturating_add_unsigned(slack));
+        let key = |&it: &usize| (self.all[it].kernels, self.all[it].total);
+        let from_least = &self.order[self.order.partition_point(|it| key(it) < least)..];
+        from_least.iter().copied().take_while(move |it| key(it) <= most)
     }
 }

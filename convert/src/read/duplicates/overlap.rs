@@ -1,5 +1,6 @@
 //! Finds the files that hold a file's events too, by looking for a sample of them.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
@@ -45,6 +46,8 @@ pub(super) struct Overlap<'part> {
     samples: Vec<Vec<Event<'part>>>,
     /// The events of all parts that have the times of a sampled one.
     matches: HashMap<Span, Vec<Event<'part>>>,
+    /// The holders last asked about, and their ops in order. A merged file is asked about each rank.
+    held: RefCell<(Vec<usize>, Vec<Span>)>,
 }
 
 impl<'part> Overlap<'part> {
@@ -66,7 +69,7 @@ impl<'part> Overlap<'part> {
         for event in found.into_iter().flatten() {
             matches.entry(event.span).or_default().push(event);
         }
-        Self { parts, samples, matches }
+        Self { parts, samples, matches, held: RefCell::default() }
     }
 
     /// Each sampled event of `part`, with each event of another part that has its times.
@@ -98,8 +101,12 @@ impl<'part> Overlap<'part> {
     /// A sample would overlook the few ops that only `part` has.
     fn hold_every_op(&self, holders: &[usize], part: usize) -> bool {
         let spans = |part: usize| self.parts[part].all_ops().map(|op| (op.start, op.end));
-        let mut held: Vec<_> = holders.iter().copied().flat_map(spans).collect();
-        held.par_sort_unstable();
+        let (known, held) = &mut *self.held.borrow_mut();
+        if known != holders {
+            *known = holders.to_vec();
+            *held = holders.iter().copied().flat_map(spans).collect();
+            held.par_sort_unstable();
+        }
         spans(part).all(|span| held.binary_search(&span).is_ok())
     }
 

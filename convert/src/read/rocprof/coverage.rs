@@ -12,7 +12,10 @@ const MAX_WINDOWS: usize = 1 << 16;
 
 /// A process numbers all of its dispatches, so a number that is skipped is a kernel that a filter
 /// or an editor left out. Gives the instant before each op that follows such a kernel.
-pub(super) fn skipped_dispatches<'op>(ops: impl Iterator<Item = &'op Op>, health: &mut Health) -> Vec<(i32, Range<i64>)> {
+pub(super) fn skipped_dispatches<'op>(
+    ops: impl Iterator<Item = &'op Op>,
+    health: &mut Health,
+) -> Vec<(i32, Range<i64>)> {
     let numbered = ops.filter(|op| op.kind == OpKind::Kernel && op.number != UNKNOWN);
     let mut numbered: Vec<_> = numbered.filter(|op| op.end > 0).collect();
     numbered.sort_by_key(|op| (op.process, op.number));

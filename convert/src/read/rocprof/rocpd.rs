@@ -50,7 +50,8 @@ fn read(database: &Database, input: &Input, tally: &mut Tally) -> Result<Part, C
 
 fn schema_version(set: &Set) -> Result<Option<String>, Cause> {
     let mut version = None;
-    let read = |_, row: &Row| row.text(1).filter(|_| row.text(0).as_deref() == Some("schema_version"));
+    let read =
+        |_, row: &Row| row.text(1).filter(|_| row.text(0).as_deref() == Some("schema_version"));
     set.rows("metadata", ["tag", "value"], read, |found| version = version.take().or(found))?;
     let major = version.as_ref().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     match major {

@@ -7,6 +7,7 @@ mod rows;
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rtl_model::{FileFormat, Part, Silent, Source};
@@ -16,7 +17,7 @@ use super::recording::Recording;
 use crate::read::discover::Found;
 use crate::read::sheet::Layout;
 use crate::read::{Cause, Format, Input, ReadError, passes};
-use groups::Group;
+use groups::{Descriptions, Group};
 use kinds::Kind;
 
 pub(in crate::read) const FORMAT: Format = Format {
@@ -62,19 +63,20 @@ fn read(inputs: Vec<Input>) -> Vec<Result<Part, ReadError>> {
         tables.into_iter().partition(|table| table.kind.describes_devices());
     let given = descriptions.len();
     let groups = groups::of(tables, &descriptions);
-    for path in groups.iter().flat_map(Group::usual_descriptions) {
-        if !descriptions.iter().any(|table| table.source.path == path) {
-            descriptions.extend(description_at(&path));
-        }
-    }
-    let unused = descriptions[..given]
-        .iter()
-        .filter(|table| !groups.iter().any(|group| group.is_described_by(table)));
+    let mut known: HashSet<_> = descriptions.iter().map(|it| it.source.path.clone()).collect();
+    let beside = groups.iter().flat_map(Group::usual_descriptions);
+    descriptions
+        .extend(beside.filter(|it| known.insert(it.clone())).filter_map(|it| description_at(&it)));
+    let index = Descriptions::of(&descriptions);
+    let described = Vec::from_iter(groups.iter().map(|group| index.of_group(group)));
+    let used: HashSet<_> = described.iter().flatten().map(|table| &table.source.path).collect();
+    let unused = descriptions[..given].iter().filter(|table| !used.contains(&table.source.path));
     let unused = unused
         .map(|table| ReadError::new(&table.source.path, Cause::Unanalysable(ONLY_A_DESCRIPTION)));
     errors.extend(unused);
     let mut results = Vec::from_iter(errors.into_iter().map(Err));
-    results.par_extend(groups.into_par_iter().map(|group| Ok(part_of(group, &descriptions))));
+    let groups = groups.into_par_iter().zip(described);
+    results.par_extend(groups.map(|(group, described)| Ok(part_of(group, described))));
     results
 }
 
@@ -85,9 +87,7 @@ fn description_at(path: &Path) -> Option<Table> {
     rows::read(&input).ok().filter(|table| table.kind.describes_devices())
 }
 
-fn part_of(group: Group, descriptions: &[Table]) -> Part {
-    let described: Vec<_> =
-        descriptions.iter().filter(|table| group.is_described_by(table)).collect();
+fn part_of(group: Group, described: Vec<&Table>) -> Part {
     let files = || group.tables.iter().chain(described.iter().copied()).map(|table| &table.source);
     let mut source = group.tables[0].source.clone();
     source.bytes = files().map(|file| file.bytes).sum();

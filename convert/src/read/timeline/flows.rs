@@ -111,7 +111,9 @@ impl Flows {
 impl SortedFlows {
     fn sort(&mut self, slices: &Slices, places: &[TrackMeaning]) {
         let key = |it: &Member| (it.flow(slices, places), slices.get(it.slice as usize).start);
-        self.members.sort_by(|a, b| (a.scope, a.id).cmp(&(b.scope, b.id)).then_with(|| key(a).cmp(&key(b))));
+        self.members.sort_by(|a, b| {
+            (a.scope, a.id).cmp(&(b.scope, b.id)).then_with(|| key(a).cmp(&key(b)))
+        });
     }
 
     /// Gives each op the call in its flow, or else the marker.

@@ -7,22 +7,18 @@ use std::collections::BTreeSet;
 
 use rtl_model::{OpKind, Severity, UNKNOWN};
 
-use super::{Slice, Slices};
 use super::flows::Row;
 use super::meaning::TrackMeaning;
+use super::{Slice, Slices};
 use crate::read::builder::Builder;
 use crate::read::placement::{Direction, Launcher, Unplaced, UsedGpus};
 
 /// `made` says what each of `slices` became. Ops must have their calls.
-pub(super) fn settle(
-    slices: &Slices,
-    places: &[TrackMeaning],
-    made: &[Row],
-    rows: &mut Builder,
-) {
+pub(super) fn settle(slices: &Slices, places: &[TrackMeaning], made: &[Row], rows: &mut Builder) {
     let is_plain = |(slice, row): (Slice, &Row)| {
         let &Row::Op(op) = row else { return true };
-        slice.gpu.or(places[slice.track as usize].gpu).is_some() && !counts_agents(&slice, op as usize, rows)
+        slice.gpu.or(places[slice.track as usize].gpu).is_some()
+            && !counts_agents(&slice, op as usize, rows)
     };
     if slices.iter().zip(made).all(is_plain) {
         return;

@@ -167,7 +167,8 @@ fn events(
             domain_of(name.unwrap_or_default()).map(|domain| into.name(&domain, tally))
         });
         let message = into.name(&message.unwrap_or_default(), tally);
-        let kind = domain.map_or(EventKind::Marker { message }, |domain| EventKind::Other { domain });
+        let kind =
+            domain.map_or(EventKind::Marker { message }, |domain| EventKind::Other { domain });
         Event { correlation, kind }
     })
 }

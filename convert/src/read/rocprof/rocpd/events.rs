@@ -161,7 +161,8 @@ impl Reader<'_> {
             write!(text, "{separator}{name}={value}").ok();
             ends.push((event, text.len()));
         };
-        let (mut all, mut seen, pool) = (Unindexed::default(), HashMap::default(), &mut self.into.text);
+        let (mut all, mut seen, pool) =
+            (Unindexed::default(), HashMap::default(), &mut self.into.text);
         let mut last = None;
         self.set.fold("arg", ["event_id", "name", "value"], add, |(text, ends)| {
             let mut start = 0;
@@ -186,7 +187,11 @@ impl Reader<'_> {
         set.rows("sample", columns, read, |[id, track, time, time_id, event, name]| {
             let time = time.or_else(|| catalog.times.get(time_id).copied());
             let Some(time) = self.tally.usable(time) else { return };
-            if catalog.events.get(event).is_some_and(|event| matches!(event.kind, EventKind::Marker { .. })) {
+            if catalog
+                .events
+                .get(event)
+                .is_some_and(|event| matches!(event.kind, EventKind::Marker { .. }))
+            {
                 let name = self.name(name.or_else(|| catalog.tracks.get(track)?[4]));
                 let place = catalog.place_on(track, [None; 4], (time, time), event);
                 self.add_region(&place, name, TextId::NONE);

@@ -7,10 +7,10 @@
 //! Processes share a GPU when its host and PCI address agree. CSV files name no host, so they need
 //! `agent_info.csv`, and either one folder or one XGMI hive.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rtl_model::{FileFormat, UNKNOWN, known};
 
 use super::{Kind, Table};
@@ -43,12 +43,12 @@ pub(super) fn of(tables: Vec<Table>, descriptions: &[Table]) -> Vec<Group> {
     for table in tables {
         folders.entry(table.folder().into()).or_default().push(table);
     }
+    let systems = descriptions.iter().filter(|table| table.kind == Kind::System);
+    let with_system: HashSet<_> = systems.map(Table::folder).collect();
     let mut groups = Vec::new();
     for (folder, tables) in folders {
         let is_workload = tables.iter().any(|table| table.name().starts_with("pmc_perf"))
-            || descriptions
-                .iter()
-                .any(|table| table.kind == Kind::System && table.folder() == folder);
+            || with_system.contains(folder.as_path());
         let (mut passes, tables): (Vec<_>, Vec<_>) = tables.into_iter().partition(|table| {
             is_workload
                 && table.kind <= Kind::Counters
@@ -68,19 +68,19 @@ pub(super) fn of(tables: Vec<Table>, descriptions: &[Table]) -> Vec<Group> {
 
 fn by_process(mut tables: Vec<Table>) -> Vec<Group> {
     tables.sort_by_key(|table| table.kind);
-    let mut groups: Vec<Group> = Vec::new();
+    let (mut groups, mut by_prefix) = (Vec::<Group>::new(), ByPrefix::default());
     for table in tables {
         let marks = Marks::of(&table);
-        let fitting = groups.iter_mut().filter(|group| group.takes(&marks));
-        match fitting.min_by_key(|group| group.marks[0].prefix != marks.prefix) {
-            Some(group) => {
-                group.tables.push(table);
-                group.marks.push(marks);
-            }
-            None => {
-                groups.push(Group { tables: vec![table], are_passes: false, marks: vec![marks] })
-            }
-        }
+        let fitting =
+            by_prefix.fitting(&marks.prefix).into_iter().filter(|&it| groups[it].takes(&marks));
+        let place = fitting.min_by_key(|&it| groups[it].marks[0].prefix != marks.prefix);
+        let place = place.unwrap_or_else(|| {
+            groups.push(Group { tables: Vec::new(), are_passes: false, marks: Vec::new() });
+            groups.len() - 1
+        });
+        by_prefix.add(marks.prefix.clone(), place);
+        groups[place].tables.push(table);
+        groups[place].marks.push(marks);
     }
     groups
 }
@@ -91,15 +91,6 @@ impl Group {
             && self.marks.iter().any(|old| old.goes_with(new))
     }
 
-    pub(super) fn is_described_by(&self, table: &Table) -> bool {
-        let (own, its) = (prefix(&self.tables[0]), prefix(table));
-        table.folder() == self.tables[0].folder()
-            && match table.kind {
-                Kind::Agents => !self.are_passes && (own == its || own.is_none() || its.is_none()),
-                _ => self.are_passes,
-            }
-    }
-
     pub(super) fn usual_descriptions(&self) -> Vec<PathBuf> {
         let first = &self.tables[0];
         let names = match prefix(first) {
@@ -108,6 +99,49 @@ impl Group {
             None => Vec::new(),
         };
         names.into_iter().map(|name| first.source.path.with_file_name(name)).collect()
+    }
+}
+
+/// The tables that describe devices, by their folder.
+pub(super) struct Descriptions<'all> {
+    all: &'all [Table],
+    folders: HashMap<&'all Path, ByPrefix>,
+}
+
+impl<'all> Descriptions<'all> {
+    pub(super) fn of(all: &'all [Table]) -> Self {
+        let mut folders = HashMap::<_, ByPrefix>::default();
+        for (place, table) in all.iter().enumerate() {
+            folders.entry(table.folder()).or_default().add(prefix(table), place);
+        }
+        Self { all, folders }
+    }
+
+    pub(super) fn of_group(&self, group: &Group) -> Vec<&'all Table> {
+        let own = prefix(&group.tables[0]).filter(|_| !group.are_passes);
+        let places = self.folders.get(group.tables[0].folder()).map(|it| it.fitting(&own));
+        let tables = places.into_iter().flatten().map(|place| &self.all[place]);
+        tables.filter(|table| (table.kind == Kind::Agents) != group.are_passes).collect()
+    }
+}
+
+/// Places in a list, by the prefixes of their files.
+#[derive(Default)]
+struct ByPrefix(HashMap<Option<String>, Vec<usize>>);
+
+impl ByPrefix {
+    fn add(&mut self, prefix: Option<String>, place: usize) {
+        self.0.entry(prefix).or_default().push(place);
+    }
+
+    /// Those that a file with `prefix` may go with. One that has none may go with any.
+    fn fitting(&self, prefix: &Option<String>) -> BTreeSet<usize> {
+        match prefix {
+            Some(_) => {
+                [prefix, &None].iter().filter_map(|it| self.0.get(*it)).flatten().copied().collect()
+            }
+            None => self.0.values().flatten().copied().collect(),
+        }
     }
 }
 
