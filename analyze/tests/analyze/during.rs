@@ -25,7 +25,8 @@ fn crowded(random: &mut Rng) -> Analysis {
                 1..20 => 0,
                 _ => random.i64(1..1200),
             };
-            let (name, start) = (["a", "a", "a", "b"][random.usize(..4)], time + random.i64(1..4) * 50);
+            let (name, start) =
+                (["a", "a", "a", "b"][random.usize(..4)], time + random.i64(1..4) * 50);
             recording.kernel(name, time + random.i64(0..40), start, start + length);
         }
     }
