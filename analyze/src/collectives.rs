@@ -7,6 +7,7 @@ mod stragglers;
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Ops};
 
@@ -143,6 +144,12 @@ impl Analysis {
     ) -> Vec<Communication> {
         let tallies = self.tally_ranks(is_selected);
         let (roles, times) = (part.roles(), part.gpu_time());
+        // The two greatest costs in each group.
+        let mut dearest = HashMap::<_, [i64; 2]>::default();
+        for tally in &tallies {
+            let [first, second] = dearest.entry(tally.group).or_default();
+            (*first, *second) = (tally.cost.max(*first), tally.cost.min(*first).max(*second));
+        }
         let row = |(gpu, tally): (&Gpu, &Tally)| {
             let place = times.binary_search_by_key(&gpu.number, |time| time.gpu).ok()?;
             let time = Some(&times[place]).filter(|time| time.comm_ns > 0)?;
@@ -171,9 +178,8 @@ impl Analysis {
                 cost_ns: matched(tally.cost),
                 ..Communication::default()
             };
-            let others =
-                tallies.iter().filter(|it| it.group == tally.group && !std::ptr::eq(*it, tally));
-            let runner_up = others.map(|other| other.cost).max().unwrap_or(0);
+            let [first, second] = dearest[&tally.group];
+            let runner_up = if tally.cost == first { second } else { first };
             let by_chance = 100.0 * tally.last_by_chance / tally.collectives as f64;
             row.straggler =
                 tally.collectives > 0 && stragglers::is_straggler(&row, runner_up, by_chance);
@@ -189,7 +195,7 @@ impl Analysis {
     fn tally_ranks(&self, is_selected: impl Fn(usize) -> bool) -> Vec<Tally> {
         let whole = Tally { window: i64::MIN..i64::MAX, ..Tally::default() };
         let mut tallies = vec![whole; self.trace.gpus.len()];
-        // Each GPU's first GPU among those that it is joined to.
+        // For each GPU in a group, an earlier one that it is joined to, or else itself.
         let mut joined: Vec<_> = (0..tallies.len()).map(|_| None).collect();
         for Group { members, shares_clock } in self.rank_groups() {
             for member in members {
@@ -201,13 +207,10 @@ impl Analysis {
                 tally.by_duration |= !shares_clock;
             }
             if members.len() > 1 {
-                let firsts: Vec<_> =
-                    members.iter().map(|it| *joined[it.gpu].get_or_insert(it.gpu)).collect();
+                let firsts = members.iter().map(|it| first_joined(&mut joined, it.gpu));
+                let firsts = Vec::from_iter(firsts);
                 let first = firsts.iter().copied().min();
-                joined
-                    .iter_mut()
-                    .filter(|it| it.is_some_and(|it| firsts.contains(&it)))
-                    .for_each(|it| *it = first);
+                firsts.into_iter().for_each(|it| joined[it] = first);
             }
         }
         for group in self.rank_groups() {
@@ -227,7 +230,8 @@ impl Analysis {
             });
         }
         let firsts: Vec<_> = (0..joined.len()).filter(|&gpu| joined[gpu] == Some(gpu)).collect();
-        for (tally, first) in tallies.iter_mut().zip(joined) {
+        for (gpu, tally) in tallies.iter_mut().enumerate() {
+            let first = joined[gpu].map(|_| first_joined(&mut joined, gpu));
             tally.group = first.map(|first| firsts.partition_point(|&other| other <= first) as i64);
         }
         tallies
@@ -246,6 +250,13 @@ struct Tally {
     times_last: i64,
     last_by_chance: f64,
     cost: i64,
+}
+
+/// The first of the GPUs that `gpu` is joined to, to which it then leads at once.
+fn first_joined(joined: &mut [Option<usize>], gpu: usize) -> usize {
+    let earlier = |&gpu: &usize| joined[gpu].filter(|&other| other != gpu);
+    let first = std::iter::successors(Some(gpu), earlier).last().unwrap_or(gpu);
+    *joined[gpu].insert(first)
 }
 
 /// Few ops reach outside the window, so this is quicker to find than the time within.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use crate::intervals::Union;
 use crate::tables::table;
 use crate::{Analysis, units};
@@ -105,9 +107,8 @@ impl Analysis {
 
     /// The time in which any GPU was in one of its `stretches`, on the clock that has most.
     pub(crate) fn span_of<'a>(&self, stretches: impl Fn(usize) -> &'a [Range<i64>]) -> Option<i64> {
-        let (trace, clocks) = (&self.trace, self.trace.clocks());
-        let span = |clock: usize| {
-            let gpus: Vec<_> = (0..clocks.len()).filter(|&gpu| clocks[gpu] == clock).collect();
+        let trace = &self.trace;
+        let span = |gpus: Vec<usize>| {
             let mut times: Vec<_> = gpus.iter().flat_map(|&gpu| stretches(gpu)).cloned().collect();
             // A file that goes on from one GPU to another was recording in between.
             let mut of_files = BTreeMap::<_, Vec<_>>::new();
@@ -133,6 +134,6 @@ impl Analysis {
             times.iter().for_each(|time| _ = union.add(time.start, time.end));
             union.length
         };
-        self.clock_extents().into_keys().map(span).max()
+        trace.clocks().into_iter().zip(0..).into_group_map().into_values().map(span).max()
     }
 }

@@ -149,10 +149,6 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn has_source(&self, source: usize) -> bool {
-        self.sources.binary_search(&source).is_ok()
-    }
-
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
     }

@@ -156,6 +156,9 @@ fn by_evidence(trace: &Trace, members: Vec<Member>) -> Vec<Group> {
 fn end_together(trace: &Trace, first: &Member, second: &Member) -> bool {
     let common =
         first.window.start.max(second.window.start)..=first.window.end.min(second.window.end);
+    if common.is_empty() {
+        return false;
+    }
     let in_common: Vec<_> = (0..second.matched.len())
         .filter(|&round| common.contains(&second.matched[round].end))
         .collect();

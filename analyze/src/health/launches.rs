@@ -3,12 +3,14 @@
 //! A launch without a kernel is no loss if it was captured into a graph, or if recording began or
 //! ended between the two.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use rtl_model::{Health, OpKind, Severity, Trace};
 
 use super::capture::{Process, is_known_whole, process_of, widen};
+use crate::intervals::Union;
 
 /// A launch that returns an error runs nothing. One in so many may be that.
 const FAILING_ONE_IN: usize = 1000;
@@ -73,9 +75,10 @@ pub(super) fn check(trace: &Trace, health: &mut Health) -> Vec<usize> {
         return Vec::new();
     }
     let mut processes = by_process(trace);
+    let cut = LazyCell::new(|| times_cut_by_pauses(trace));
     processes.retain(|_, launches| {
         launches.drop_captured(trace);
-        launches.drop_cut_by_pause(trace);
+        launches.bare.retain(|&call| !is_within(&cut, trace.calls.start[call]));
         !launches.are_few_and_at_edges(trace)
     });
     if processes.is_empty() {
@@ -192,6 +195,31 @@ fn add_kernels(trace: &Trace, processes: &mut HashMap<Process, Launches>) -> usi
     unlinked
 }
 
+/// A launch just before a pause has its kernel run unrecorded. The times are ascending and apart.
+fn times_cut_by_pauses(trace: &Trace) -> Vec<Range<i64>> {
+    const PAUSES: [&str; 3] = ["recording_paused", "paused_by_workload", "several_recordings"];
+    let mut times = Vec::new();
+    if !trace.health.entries().iter().any(|it| PAUSES.contains(&it.code)) {
+        return times;
+    }
+    let launch = |op: usize| trace.ops.call[op].row().map(|call| trace.calls.start[call]);
+    for (place, gpu) in trace.gpus.iter().enumerate() {
+        for hole in trace.recorded.holes(place) {
+            let before = trace.ops.start[gpu.ops.clone()].partition_point(|&at| at < hole.end);
+            let last = launch(gpu.ops.start + before.saturating_sub(1)).unwrap_or(hole.start);
+            times.push(last..hole.end);
+        }
+    }
+    times.sort_by_key(|time| time.start);
+    let mut union = Union::default();
+    let fresh = times.iter().filter(|time| !time.is_empty()).map(|it| union.add(it.start, it.end));
+    fresh.collect()
+}
+
+fn is_within(times: &[Range<i64>], time: i64) -> bool {
+    times.get(times.partition_point(|it| it.end <= time)).is_some_and(|it| it.start <= time)
+}
+
 impl Launches {
     /// Any thread may launch into a capture, and one may have begun before recording did.
     fn drop_captured(&mut self, trace: &Trace) {
@@ -204,24 +232,6 @@ impl Launches {
         }
         let edges_before = |time| self.capture_edges.partition_point(|edge| edge.0 <= time);
         self.bare.retain(|&call| !is_open[edges_before(trace.calls.start[call])]);
-    }
-
-    /// A launch just before a pause has its kernel run unrecorded.
-    fn drop_cut_by_pause(&mut self, trace: &Trace) {
-        const PAUSES: [&str; 3] = ["recording_paused", "paused_by_workload", "several_recordings"];
-        if self.bare.is_empty()
-            || !trace.health.entries().iter().any(|it| PAUSES.contains(&it.code))
-        {
-            return;
-        }
-        let launch = |op: usize| trace.ops.call[op].row().map(|call| trace.calls.start[call]);
-        for (place, gpu) in trace.gpus.iter().enumerate() {
-            for hole in trace.recorded.holes(place) {
-                let before = trace.ops.start[gpu.ops.clone()].partition_point(|&at| at < hole.end);
-                let last = launch(gpu.ops.start + before.saturating_sub(1)).unwrap_or(hole.start);
-                self.bare.retain(|&call| !(last..hole.end).contains(&trace.calls.start[call]));
-            }
-        }
     }
 
     fn are_many(&self, launches: usize) -> bool {

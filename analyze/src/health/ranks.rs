@@ -1,5 +1,6 @@
 //! Signs that the ranks of a run were not all recorded, or not for the same time.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use rtl_model::{Health, Severity};
 
@@ -12,9 +13,9 @@ pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_for_missing(analysis, health);
     check_for_short(analysis, health);
     let rows = analysis.communication();
-    let span = |gpu| {
-        analysis.gpu_time().iter().find(|time| time.gpu == gpu).map_or(0, |time| time.span_ns)
-    };
+    let times = analysis.gpu_time();
+    let span =
+        |gpu| times.binary_search_by_key(&gpu, |time| time.gpu).map_or(0, |it| times[it].span_ns);
     let skewed = || rows.iter().filter(|row| row.skew_ns > span(row.gpu) / 100 * SKEW_PERCENT);
     if let Some(worst) = skewed().max_by_key(|row| row.skew_ns) {
         let detail = format!(
@@ -39,15 +40,16 @@ fn check_for_missing(analysis: &Analysis, health: &mut Health) {
     const EFFECT: &str = "Totals are too low, and the straggler may be among the missing. Check that \
         every rank was traced, and that all their files were given.";
     let trace = &analysis.trace;
-    let has_ops = |source: usize| trace.gpus.iter().any(|gpu| gpu.sources.contains(&source));
-    let empty: Vec<_> = (0..trace.sources.len()).filter(|&source| !has_ops(source)).collect();
+    let with_ops: HashSet<_> = trace.gpus.iter().flat_map(|gpu| &gpu.sources).collect();
+    let empty: Vec<_> =
+        (0..trace.sources.len()).filter(|source| !with_ops.contains(source)).collect();
     let ranks: Vec<_> = analysis.communication().iter().map(|row| row.gpu).collect();
     let (Some(&first), Some(&last)) = (ranks.first(), ranks.last()) else { return };
     let present = ranks.len() as i64;
     let holes = last - first + 1 - present;
     // Every second GPU of a machine is a choice. Seven of eight is an accident.
     if holes > 0 && holes * 2 < present && !ranks.len().is_power_of_two() {
-        let missing = (first..last).filter(|gpu| !ranks.contains(gpu)).join(", ");
+        let missing = (first..last).filter(|gpu| ranks.binary_search(gpu).is_err()).join(", ");
         let detail =
             format!("GPU {missing} has no collectives, though those around it do. {EFFECT}");
         health.record("missing_rank", Severity::Warning, holes as u64, detail);

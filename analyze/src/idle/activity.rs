@@ -1,7 +1,10 @@
 //! What the host was doing while a GPU was idle.
 
-use foldhash::{HashMap, HashSet};
-use rtl_model::{Gap, Thread};
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use itertools::Itertools;
+use rtl_model::Gap;
 
 use crate::Analysis;
 
@@ -22,7 +25,7 @@ impl Analysis {
         let (ops, calls) = (&self.trace.ops, &*self.trace.calls);
         let launcher = |gap: &Gap| ops.call[gap.next].row().map(|call| calls.thread[call] as usize);
         let spans = (&calls.thread[..], &calls.start[..], &calls.end[..]);
-        self.overlaps(gaps, spans, launcher, |_| true, visit);
+        self.overlaps(gaps, spans, launcher, |_, thread| Vec::from_iter(thread), |_| true, visit);
     }
 
     /// Visits the markers that are about each of `gaps`, in the process that launched the op after it.
@@ -34,56 +37,62 @@ impl Analysis {
         let steps: HashSet<_> = self.steps().iter().filter_map(|step| step.marker_id).collect();
         let mut has_markers = vec![false; trace.threads.len()];
         markers.thread.iter().for_each(|&thread| has_markers[thread as usize] = true);
-        let marking = Vec::from_iter((0..has_markers.len()).filter(|&thread| has_markers[thread]));
+        let mut marking = vec![Vec::new(); trace.sources.len()];
+        for (place, thread) in trace.threads.iter().enumerate().filter(|it| has_markers[it.0]) {
+            marking[thread.source].push((place, thread.pid));
+        }
         let is_operator = |text| {
             crate::attribution::Label::of_marker(text).kind == rtl_model::FrameKind::Operator
         };
         let is_operator: Vec<_> = markers.name.values().map(is_operator).collect();
-        let mut of_process = HashMap::default();
-        let threads = |gap: &Gap| {
-            let (gpu, pid) = (trace.gpu_of(gap.next), trace.pid_of(gap.next));
-            let is_own = |&thread: &usize| {
-                let Thread { source, pid: own, .. } = trace.threads[thread];
-                trace.gpus[gpu].sources.contains(&source)
-                    && own.zip(pid).is_none_or(|(a, b)| a == b)
-            };
-            let find = || Vec::from_iter(marking.iter().copied().filter(is_own));
-            of_process.entry((gpu, pid)).or_insert_with(find).clone()
+        let threads = |gpu: usize, pid: Option<i64>| {
+            let of_files = trace.gpus[gpu].sources.iter().dedup().flat_map(|&it| &marking[it]);
+            let own = of_files.filter(|(_, own)| own.zip(pid).is_none_or(|(a, b)| a == b));
+            own.map(|&(thread, _)| thread).collect()
         };
         let says_something = |row: usize| {
             !markers.name.keys()[row].row().is_some_and(|key| is_operator[key])
                 && !steps.contains(&markers.id[row])
         };
         let spans = (&markers.thread[..], &markers.start[..], &markers.end[..]);
-        self.overlaps(gaps, spans, threads, says_something, |it| {
-            let length = markers.end[it.row] - markers.start[it.row];
-            if length / MAX_MARKER_GAPS <= gaps[it.gap].length() {
-                visit(it);
-            }
-        });
+        self.overlaps(
+            gaps,
+            spans,
+            |gap| trace.pid_of(gap.next),
+            threads,
+            says_something,
+            |it| {
+                let length = markers.end[it.row] - markers.start[it.row];
+                if length / MAX_MARKER_GAPS <= gaps[it.gap].length() {
+                    visit(it);
+                }
+            },
+        );
     }
 
-    fn overlaps<Threads: IntoIterator<Item = usize>>(
+    /// `threads_of` gives the threads that the gaps of a GPU and an owner concern.
+    fn overlaps<Owner: Ord + Copy>(
         &self,
         gaps: &[Gap],
         (threads, starts, ends): (&[u32], &[i64], &[i64]),
-        mut threads_of: impl FnMut(&Gap) -> Threads,
+        owner_of: impl Fn(&Gap) -> Owner,
+        threads_of: impl Fn(usize, Owner) -> Vec<usize>,
         is_wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(Overlap),
     ) {
-        let mut near = vec![Vec::<GapList>::new(); self.trace.threads.len()];
-        let mut in_order = Vec::from_iter(0..gaps.len());
-        in_order.sort_by_key(|&gap| gaps[gap].next);
-        for gap in in_order {
-            let (gpu, Gap { start, end, .. }) = (self.trace.gpu_of(gaps[gap].next), gaps[gap]);
-            for thread in threads_of(&gaps[gap]) {
-                match near[thread].last_mut().filter(|list| list.gpu == gpu) {
-                    Some(list) => list.gaps.push((start, end, gap)),
-                    None => {
-                        near[thread].push(GapList { gpu, gaps: vec![(start, end, gap)], over: 0 })
-                    }
-                }
-            }
+        let mut in_order = Vec::from_iter(gaps.iter().enumerate());
+        in_order.sort_by_key(|(_, gap)| gap.next);
+        let mut lists = BTreeMap::<_, Vec<Span>>::new();
+        for (place, gap) in in_order {
+            let list = lists.entry((self.trace.gpu_of(gap.next), owner_of(gap))).or_default();
+            list.push((gap.start, gap.end, place));
+        }
+        // A process that saved many files has a thread in each, so they share their lists.
+        let mut near = vec![Vec::new(); self.trace.threads.len()];
+        for (&(gpu, owner), gaps) in &lists {
+            threads_of(gpu, owner)
+                .into_iter()
+                .for_each(|it| near[it].push(GapList { gaps, over: 0 }));
         }
         // For each thread, a time that has none of its gaps. Most rows lie in that of the row before.
         let mut clear = vec![(i64::MAX, i64::MIN); near.len()];
@@ -110,14 +119,13 @@ type Span = (i64, i64, usize);
 
 /// Those gaps of one GPU that concern one thread, ascending.
 #[derive(Clone)]
-struct GapList {
-    gpu: usize,
-    gaps: Vec<Span>,
+struct GapList<'gaps> {
+    gaps: &'gaps [Span],
     /// How many were over at the time last asked for. The next time is mostly near.
     over: usize,
 }
 
-impl GapList {
+impl GapList<'_> {
     /// The gaps that are over at `time`, and the others.
     #[inline]
     fn split_at(&mut self, time: i64) -> (&[Span], &[Span]) {

@@ -1,8 +1,9 @@
 //! Gives each op to the phase marker that it was launched in or, failing any link, ran during.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
-use rtl_model::{Gpu, Health, Link, OpenMarkers, Severity, Trace};
+use rtl_model::{Gpu, Health, Link, OpenMarkers, Severity, Thread, Trace};
 
 use super::labels::{Kind, PhaseRule};
 use super::phase_markers::{PhaseMarker, PhaseMarkers};
@@ -84,9 +85,16 @@ impl<'trace> MarkerAttribution<'trace> {
                 has_ops[place] = true;
             }
         }
+        // Only markers that no op is linked to are candidates: the others have said what is theirs.
+        let mut candidates = vec![Vec::new(); self.trace.sources.len()];
+        for (place, found) in self.phase_markers.list.iter().enumerate() {
+            if !has_ops[found.owner] {
+                candidates[self.thread(place).source].push(place);
+            }
+        }
         (gpus, shares, &mut segments).into_par_iter().for_each(|(gpu, share, segments)| {
             if !self.has_links(gpu) {
-                *segments = self.by_window(gpu, share, &has_ops);
+                *segments = self.by_window(gpu, share, &candidates);
             }
         });
         let by_window =
@@ -122,16 +130,13 @@ impl<'trace> MarkerAttribution<'trace> {
         })
     }
 
-    /// Only markers that no op is linked to are candidates: the others have said what is theirs.
-    fn by_window(&self, gpu: &Gpu, share: &mut [Link], has_ops: &[bool]) -> Vec<Segment> {
+    /// `candidates` are the places of phase markers, by file.
+    fn by_window(&self, gpu: &Gpu, share: &mut [Link], candidates: &[Vec<usize>]) -> Vec<Segment> {
         let list = &self.phase_markers.list;
-        let is_candidate = |&place: &usize| {
-            let thread = self.trace.threads[self.trace.markers.thread[list[place].marker] as usize];
-            let other_process = thread.pid.zip(gpu.pid).is_some_and(|(a, b)| a != b);
-            gpu.sources.contains(&thread.source) && !other_process && !has_ops[list[place].owner]
-        };
-        let mut spans: Vec<_> =
-            (0..list.len()).filter(is_candidate).map(|place| self.span(place)).collect();
+        let of_files = gpu.sources.iter().dedup().flat_map(|&source| &candidates[source]).copied();
+        let is_own =
+            |&place: &usize| self.thread(place).pid.zip(gpu.pid).is_none_or(|(a, b)| a == b);
+        let mut spans: Vec<_> = of_files.filter(is_own).map(|place| self.span(place)).collect();
         OpenMarkers::sort(&mut spans);
         // Ranks that share a file each mark the same step, at nearly the same time.
         spans.dedup_by(|(start, end, next), (_, first_end, first)| {
@@ -178,6 +183,11 @@ impl<'trace> MarkerAttribution<'trace> {
             *slot = last.1;
         }
         segments
+    }
+
+    fn thread(&self, place: usize) -> Thread {
+        let marker = self.phase_markers.list[place].marker;
+        self.trace.threads[self.trace.markers.thread[marker] as usize]
     }
 
     fn span(&self, place: usize) -> Span {

@@ -55,7 +55,7 @@ impl<'a> Sources<'a> {
         let stated = || gpu.sources.iter().flat_map(|&source| self.windows(source));
         let between_recordings = |extents: &Extents| {
             let shown = extents.iter().filter(|((source, _), _)| self.windows(*source).is_empty());
-            between(stated().chain(shown.map(|(_, extent)| extent)).cloned().collect())
+            between(stated().cloned().chain(shown.map(|(_, extent)| extent.clone())).collect())
         };
         let on_host = gpu.sources.iter().flat_map(|&source| of_source(&self.on_host, source));
         let mut extents: Extents =
