@@ -44,7 +44,9 @@ class Served:
         # Made in the background, where it would disturb the timings.
         self.report, _ = self.get("")
         op = self.answer("search?min=0")["item"]["id"]
-        self.details = sum(self.get(f"api/v1/{it}")[0] for it in ["range?from=0&to=1", f"item?op={op}"])
+        self.details = sum(
+            self.get(f"api/v1/{it}")[0] for it in ["range?from=0&to=1", f"item?op={op}"]
+        )
 
     def get(self, path: str, headers: dict[str, str] | None = None) -> tuple[float, bytes]:
         started = time.perf_counter()

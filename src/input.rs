@@ -138,7 +138,7 @@ fn read_files(
     let bar = Bar::new();
     let files = Opened::new(traces, &bar);
     let outline = Room::get().map_or(Ok(None), |room| room.fit(&files, selection))?;
-    let read = files.read();
+    let read = files.read(rtl_heap::release);
     drop(bar);
     let run = read.map_err(|errors| {
         let mut errors: Vec<_> = errors.into_iter().map(anyhow::Error::from).collect();

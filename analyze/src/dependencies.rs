@@ -71,7 +71,7 @@ pub(crate) enum EdgeKind {
 }
 
 /// The host goes on only once some ops have ended.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Wait {
     pub(crate) host: usize,
     /// When the host went on.
@@ -124,10 +124,16 @@ impl Analysis {
             let lanes: Vec<_> = shares
                 .flat_map_iter(|(gpu, nodes)| lanes::of_gpu(trace, &hosts, gpu, nodes))
                 .collect();
+            let mut of_hosts = vec![Vec::new(); hosts.all.len()];
+            for lane in &lanes {
+                lane.host.into_iter().for_each(|host| of_hosts[host].push(lane));
+            }
+            let paused =
+                Vec::from_iter(pauses.iter().map(|it| waits::of_pauses(trace, &hosts, it)));
             let of_host = |host: usize| {
-                let lanes = Vec::from_iter(lanes.iter().filter(|lane| lane.host == Some(host)));
-                let waits = waits::of_host(trace, calls, &hosts, host, &lanes, &pauses);
-                (waits, streams::of_host(trace, calls, &hosts.all[host], &lanes))
+                let lanes = &of_hosts[host];
+                let waits = waits::of_host(trace, calls, &hosts, host, lanes, &paused);
+                (waits, streams::of_host(trace, calls, &hosts.all[host], lanes))
             };
             let (waits, streams): (Vec<_>, Vec<_>) =
                 (0..hosts.all.len()).into_par_iter().map(of_host).unzip();

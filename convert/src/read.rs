@@ -69,6 +69,9 @@ const FORMATS: &[Format] = &[
     thread_trace::FORMAT,
 ];
 
+/// With fewer, taking fresh memory from the system costs more than it saves.
+const MANY_OPS: usize = 100_000;
+
 struct Format {
     /// For the message that lists what can be read.
     name: &'static str,
@@ -92,7 +95,7 @@ pub struct Run {
 ///
 /// When none of the inputs can be read.
 pub fn read(paths: &[PathBuf], progress: &dyn Progress) -> Result<Run, ReadErrors> {
-    Opened::new(paths, progress).read()
+    Opened::new(paths, progress).read(|| ())
 }
 
 /// The files of a run, whose formats are known, before any is [`read`].
@@ -135,12 +138,13 @@ impl<'run> Opened<'run> {
         Some((&input.path, database))
     }
 
-    pub fn read(self) -> Result<Run, ReadErrors> {
-        read_opened(self)
+    /// `release` hands freed memory back to the system.
+    pub fn read(self, release: fn()) -> Result<Run, ReadErrors> {
+        read_opened(self, release)
     }
 }
 
-fn read_opened(opened: Opened) -> Result<Run, ReadErrors> {
+fn read_opened(opened: Opened, release: fn()) -> Result<Run, ReadErrors> {
     let Opened { paths, mut sniffed, mut failures, mut health } = opened;
     let recognised: Vec<_> = sniffed.inputs.iter().map(|(_, input)| input.path.clone()).collect();
     let start_up = start_up::take(&mut sniffed.inputs);
@@ -164,8 +168,13 @@ fn read_opened(opened: Opened) -> Result<Run, ReadErrors> {
     let Some(first) = parts.first().map(|part| part.source.path.clone()) else {
         return Err(ReadErrors::new(failures));
     };
+    // Whole columns do not fit in the holes that chunks of rows leave behind.
+    let unpacked_ops: usize = parts.iter().flat_map(|part| &part.ops).map(Vec::len).sum();
+    let release = if unpacked_ops > MANY_OPS { release } else { || () };
+    release();
     match Trace::assemble_packed(parts) {
         Ok(trace) => {
+            release();
             let mut trace = duplicates::drop_repeats(trace, files_overlap);
             trace.health.merge(&health);
             for cut in failures.iter().filter(|failure| failure.is_cut()) {

@@ -53,25 +53,54 @@ struct Awaited {
     gap: i64,
 }
 
-pub(super) fn of_host(
-    trace: &Trace,
-    calls: &HostCalls,
-    hosts: &Hosts,
-    host: usize,
-    lanes: &[&Lane],
-    pauses: &[Vec<Pause>],
-) -> Vec<Wait> {
-    let (ops, own) = (&trace.ops, &hosts.all[host]);
-    let mut gpus = Vec::from_iter(lanes.iter().map(|lane| lane.gpu));
-    gpus.dedup();
-    let pause = |gap: &Pause| Wait {
+/// What stands for each pause of one GPU, on every host that launches on it.
+pub(super) fn of_pauses(trace: &Trace, hosts: &Hosts, pauses: &[Pause]) -> Vec<Wait> {
+    let wait = |gap: &Pause| Wait {
         resumed: gap.end,
         since: hosts.launch(trace, gap.next).map_or(gap.end, |call| trace.calls.start[call]),
         ops: vec![(gap.previous as u32, 0)],
         is_pause: true,
         ..Wait::default()
     };
-    let mut waits = Vec::from_iter(gpus.iter().flat_map(|&gpu| &pauses[gpu]).map(pause));
+    in_order(trace, pauses.iter().map(wait).collect())
+}
+
+/// Also sets `last_start`.
+fn in_order(trace: &Trace, mut waits: Vec<Wait>) -> Vec<Wait> {
+    waits.sort_by_key(|wait| wait.since);
+    let mut last_start = i64::MIN;
+    for wait in &mut waits {
+        let starts = wait.ops.iter().map(|&(op, _)| trace.ops.start[op as usize]);
+        last_start = starts.fold(last_start, i64::max);
+        wait.last_start = last_start;
+    }
+    waits
+}
+
+/// `pauses` has [`of_pauses`] for each GPU.
+pub(super) fn of_host(
+    trace: &Trace,
+    calls: &HostCalls,
+    hosts: &Hosts,
+    host: usize,
+    lanes: &[&Lane],
+    pauses: &[Vec<Wait>],
+) -> Vec<Wait> {
+    let (ops, own) = (&trace.ops, &hosts.all[host]);
+    let mut gpus = Vec::from_iter(lanes.iter().map(|lane| lane.gpu));
+    gpus.dedup();
+    let first_start = lanes.iter().map(|lane| ops.start[lane.ops[0] as usize]).min().unwrap_or(0);
+    let [first_launch, last_launch] =
+        [own.launches.first(), own.launches.last()].map(|it| it.map(|it| it.0));
+    // Each of a process's many files is a host, and follows only the last pause before it.
+    let own_pauses = |&gpu: &usize| {
+        let begun = &pauses[gpu][..pauses[gpu].partition_point(|it| Some(it.since) <= last_launch)];
+        let over = begun
+            .partition_point(|it| Some(it.since) <= first_launch && it.last_start < first_start);
+        &begun[over.saturating_sub(1)..]
+    };
+    let mut waits = vec![Wait { resumed: first_start, since: i64::MIN, ..Wait::default() }];
+    waits.extend(gpus.iter().flat_map(own_pauses).cloned());
 
     let (mut known, mut resumed) = (vec![None; lanes.len()], i64::MIN);
     for blocked in candidates(trace, calls, own) {
@@ -93,16 +122,8 @@ pub(super) fn of_host(
         resumed = blocked.end;
     }
 
-    waits.sort_by_key(|wait| wait.since);
-    let first_start = lanes.iter().map(|lane| ops.start[lane.ops[0] as usize]).min();
-    waits.insert(0, Wait { resumed: first_start.unwrap_or(0), since: i64::MIN, ..Wait::default() });
-    let mut last_start = i64::MIN;
-    for wait in &mut waits {
-        last_start =
-            wait.ops.iter().map(|&(op, _)| ops.start[op as usize]).fold(last_start, i64::max);
-        (wait.host, wait.last_start) = (host, last_start);
-    }
-    waits
+    waits.iter_mut().for_each(|wait| wait.host = host);
+    in_order(trace, waits)
 }
 
 /// By end.

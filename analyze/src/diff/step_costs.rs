@@ -123,10 +123,11 @@ impl<'a> StepCosts<'a> {
             }
         }
         // The recording ends or pauses before the gap after such a step does, so it gets the usual one.
+        let usual: HashMap<_, _> =
+            gaps.into_iter().map(|(phase, gaps)| (phase, rank(gaps, 50))).collect();
         for row in open_ended {
             let step = &steps[row];
-            let usual = gaps.get(&*step.phase).and_then(|gaps| rank(gaps.iter().copied(), 50));
-            let gap = usual.unwrap_or(0).max(0);
+            let gap = usual.get(&*step.phase).copied().flatten().unwrap_or(0).max(0);
             self.ends[row] = step.end_ns.saturating_add(gap);
             let cost = step.duration_ns.saturating_add(gap);
             self.costs[row] = step.excluded.is_none().then_some(cost);

@@ -19,6 +19,8 @@ pub(super) struct Sniffed<'run> {
 
 enum Outcome<'run> {
     Trace(usize, Input<'run>),
+    /// A trace that is one of our own tables.
+    Table(usize, Input<'run>),
     Archive(Input<'run>),
     Unread(Cause),
 }
@@ -29,10 +31,8 @@ pub(super) fn all<'run>(
     health: &mut Health,
 ) -> Sniffed<'run> {
     let outcomes = open_all(&found, progress);
-    let traces = found
-        .iter()
-        .zip(&outcomes)
-        .filter(|(_, outcome)| matches!(outcome, Outcome::Trace(_, input) if !is_table(input)));
+    let traces =
+        found.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Outcome::Trace(..)));
     let traces: Vec<PathBuf> = traces.map(|(file, _)| file.path.clone()).collect();
     let mut sniffed = Sniffed::default();
     for (file, outcome) in found.into_iter().zip(outcomes) {
@@ -51,7 +51,7 @@ pub(super) fn all<'run>(
             }
             Outcome::Archive(input) => sniffed.add_archive(file, input, progress, health),
             // Most likely it was made from them, by a query that may have changed anything.
-            Outcome::Trace(_, input) if is_table(&input) && !file.named && !traces.is_empty() => {
+            Outcome::Table(..) if !file.named && !traces.is_empty() => {
                 let cause = "it is a table that lies beside traces; name it to read it";
                 sniffed.add(file, Outcome::Unread(Cause::Unanalysable(cause)));
             }
@@ -77,6 +77,7 @@ fn open<'run>(file: &Found, progress: &'run dyn Progress) -> Result<Outcome<'run
         return Ok(Outcome::Archive(input));
     }
     match FORMATS.iter().position(|format| (format.recognises)(&input)) {
+        Some(format) if is_table(&input) => Ok(Outcome::Table(format, input)),
         Some(format) => Ok(Outcome::Trace(format, input)),
         None => Err(input.why_unrecognised()),
     }
@@ -85,7 +86,9 @@ fn open<'run>(file: &Found, progress: &'run dyn Progress) -> Result<Outcome<'run
 impl<'run> Sniffed<'run> {
     fn add(&mut self, file: Found, outcome: Outcome<'run>) {
         match outcome {
-            Outcome::Trace(format, input) => self.inputs.push((format, input)),
+            Outcome::Trace(format, input) | Outcome::Table(format, input) => {
+                self.inputs.push((format, input))
+            }
             Outcome::Archive(input) => {
                 return self.add(file, Outcome::Unread(input.why_unrecognised()));
             }

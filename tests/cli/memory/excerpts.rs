@@ -90,7 +90,7 @@ fn every_table_is_as_if_the_whole_trace_had_been_read() {
         let paths = [sandbox.path("t.db")];
         let (gpus, lead) = (random.i64(2..=4), random.choice([MS, 3000 * MS]).unwrap());
         write_run(&paths[0], gpus, lead, &mut random);
-        let read = |files: Opened| files.read().ok().unwrap().trace;
+        let read = |files: Opened| files.read(|| ()).ok().unwrap().trace;
         let whole = Analysis::new(read(Opened::new(&paths, &Silent)), Options::default());
         let selections = std::iter::repeat_with(|| selection(gpus, &mut random));
         for selection in selections.filter(Selection::narrows_reading).take(5) {
