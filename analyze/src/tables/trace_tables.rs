@@ -343,10 +343,12 @@ fn of_operator(name: Text, description: Text, part: fn(&Signature) -> Option<&st
 /// The text of each distinct stack is made once, and shared.
 fn of_stack(name: Text, description: Text, text: fn(&Analysis, usize) -> Option<String>) -> Column {
     labels(name, description, move |analysis, rows| {
-        let frames = || analysis.trace.stacks.samples[rows.clone()].iter().map(|it| it.frame);
-        let distinct = Vec::from_iter(BTreeSet::from_iter(frames()));
-        let values = distinct.iter().map(|&frame| text(analysis, frame as usize)).collect();
-        TextColumn::decode(&values, frames().map(|frame| distinct.binary_search(&frame).ok()))
+        let frame = |row: usize| analysis.trace.stacks.samples[row].frame;
+        let distinct = Vec::from_iter(BTreeSet::from_iter(rows.clone().map(frame)));
+        let texts = Vec::from_iter(distinct.iter().map(|&frame| text(analysis, frame as usize)));
+        let key =
+            |row| distinct.binary_search(&frame(row)).ok().filter(|&key| texts[key].is_some());
+        encoded(texts.iter().map(Option::as_deref).collect(), rows, key)
     })
 }
 
