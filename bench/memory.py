@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """The memory suite: runs rtl on a trace that is larger than the memory that it is given.
 
-Each command runs without a limit, under `ulimit -d`, where rtl goes on in TMPDIR, and under
-`ulimit -v`, where it cannot. Exits with status 1 if an answer differs, if the resident memory passes
-the limit, or if a command fails in any way but a prompt refusal under `ulimit -v`.
+Each command runs without a limit; under `ulimit -d` and `-m`, where rtl goes on in TMPDIR; and under
+`ulimit -v`, where it cannot. Under `-m`, as in a container, no allocation fails. Exits with status 1
+if an answer differs, if the resident memory passes the limit, or if a command fails in any way but a
+prompt refusal under `ulimit -v`.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from pathlib import Path
 
 from measure import MB, warm
 
-LIMITS = {"none": None, "ulimit -d": "--data", "ulimit -v": "--as"}
+LIMITS = {"none": None, "ulimit -d": "--data", "ulimit -m": "--rss", "ulimit -v": "--as"}
 MAX_REFUSAL_SECONDS = 1
 BY_PHASE = "SELECT phase, short_name, sum(duration_ns) FROM ops GROUP BY 1, 2 ORDER BY 1, 2"
 BY_OP = "SELECT count(*), sum(ns) FROM (SELECT sum(duration_ns) ns FROM ops GROUP BY id, start_ns)"

@@ -49,7 +49,7 @@ pub(crate) fn guard() {
 
 fn watch(room: &Room) {
     let reserve = hint::black_box(Vec::<u8>::with_capacity(RESERVE_BYTES));
-    let (budget, ceiling, mut has_told) = (room.budget(), room.memory / 10 * 9, false);
+    let (budget, ceiling, mut has_told) = (room.budget(), room.memory / 100 * 85, false);
     while !EXHAUSTED.is_completed() {
         if resident_bytes() > budget {
             rtl_heap::release();

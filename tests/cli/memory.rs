@@ -72,17 +72,19 @@ fn a_trace_larger_than_memory_is_stored_and_grouped() {
 
 #[test]
 fn with_no_disk_a_trace_is_refused_and_a_selection_is_read_alone() {
+    const OPS: i64 = 2_000_000;
     let sandbox = with_big_trace(OPS);
     let summary = |flags: &[&str]| {
         limited(
             &sandbox,
-            TIGHT,
+            "-d 100000",
             NO_DISK,
             &[&["summary", "big.db", "--format", "json"], flags].concat(),
         )
     };
     let refusal = summary(&[]).failure(1);
-    for part in ["this trace needs about", "`ulimit -d`'s 51", "--gpu", "TMPDIR", "rtl store add"] {
+    for part in ["this trace needs about", "`ulimit -d`'s 102", "--gpu", "TMPDIR", "rtl store add"]
+    {
         assert!(refusal.contains(part), "{refusal}");
     }
     let time = |flags| {
@@ -100,7 +102,7 @@ fn with_no_disk_a_trace_is_refused_and_a_selection_is_read_alone() {
     assert!(absent.contains("no GPU 9; it has 0, 1, 2, 3, 4, 5, 6, 7"), "{absent}");
 
     // What does fit is not refused, or even remarked on.
-    assert_eq!(limited(&sandbox, "-d 200000", NO_DISK, &["info", "big.db"]).stderr, "");
+    assert_eq!(limited(&sandbox, "-d 400000", NO_DISK, &["info", "big.db"]).stderr, "");
 }
 
 /// `ulimit -d` fails an allocation. Like a cgroup, `ulimit -m` does not.
@@ -115,4 +117,16 @@ fn running_out_of_memory_is_an_error_and_leaves_nothing_behind() {
         assert!(error.starts_with("error: out of memory") && error.contains("TMPDIR"), "{error}");
         assert_eq!(sandbox.files(), ["t.db"]);
     }
+}
+
+#[test]
+fn a_query_cannot_pass_its_limit_by_way_of_the_disk() {
+    let sandbox = Sandbox::new();
+    Rpd::create(sandbox.path("t.db"), Dialect::Lite).kernel("a_name_of_20_letters", 0, 10, 20);
+    // The engine counts none of these 20 MB texts.
+    let columns = Vec::from_iter((0..32).map(|it| format!("repeat(name, 1000000 + {it})")));
+    let query = format!("SELECT {} FROM ops", columns.join(", "));
+    let args = ["sql", "t.db", "-c", &query, "--memory-limit", "390M", "--format", "csv"];
+    let outcome = limited(&sandbox, "-d 400000", DISK, &args);
+    assert!(outcome.stderr.contains("more than the memory limit"), "{}", outcome.stderr);
 }
