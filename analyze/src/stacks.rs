@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use rtl_model::{Link, StackSample};
 
-pub(crate) use functions::{Leading, is_well_known, parts};
+pub use functions::frame_parts;
+pub(crate) use functions::{Leading, is_well_known};
 pub use mpi::{MpiCall, MpiRank};
 
 use crate::Analysis;

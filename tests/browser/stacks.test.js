@@ -17,11 +17,11 @@ test("the flame graph has the idle time, and not the time in which the GPU was b
   visit(written("report", trace), async (page) => {
     const frames = await page.locator("#stacks .flame svg svg").evaluateAll((all) => all.map((frame) => [frame.textContent, parseFloat(frame.getAttribute("width"))]));
     assert.deepEqual(frames.slice(1), [
-      ["engine.py: step", 100],
-      [BATCH, 75],
-      ["queue.py: Queue.get", 37.5],
-      ["libc.so: sem_wait", 37.5],
-      ["text.py: <img src=x onerror=alert(1)>detokenize", 25],
+      ["step (engine.py)", 100],
+      ["get_next_batch (scheduler.py)", 75],
+      ["Queue.get (queue.py)", 37.5],
+      ["sem_wait (libc.so)", 37.5],
+      ["<img src=x onerror=alert(1)>detokenize (text.py)", 25],
     ]);
     await says(page, "#mpi", "Rank 1 is late.");
     await assertSound(page);
@@ -34,5 +34,5 @@ test("the timeline finds a frame, and says who called it", () =>
     await page.getByRole("searchbox").fill("get_next_batch");
     await page.keyboard.press("Enter");
     await says(page, "#item", BATCH);
-    assert.match(await page.locator("#item dl").textContent(), /60 ms.*thread 20.*Samples6 3 running.*Called fromengine\.py: step/);
+    assert.match(await page.locator("#item dl").textContent(), /60\.0 ms.*thread 20.*Samples6 3 running.*Called fromengine\.py: step/);
   }));

@@ -200,7 +200,7 @@ impl Rewrite for Anonymiser {
     fn frames(&self, names: &[&str]) -> Vec<String> {
         let mut numbers = HashMap::default();
         let frame = |&name| {
-            let (file, function) = stacks::parts(name);
+            let (file, function) = stacks::frame_parts(name);
             let plain = self.people.without_known(&self.people.name(file), true).into_owned();
             let file = if self.scrubber.is_some() && !(plain == file && stacks::is_well_known(file))
             {

@@ -54,7 +54,7 @@ impl Kind {
 }
 
 /// A frame's file, and its function if that is known.
-pub(crate) fn parts(frame: &str) -> (&str, Option<&str>) {
+pub fn frame_parts(frame: &str) -> (&str, Option<&str>) {
     frame.split_once(": ").map_or((frame, None), |(file, function)| (file, Some(function)))
 }
 
@@ -65,7 +65,7 @@ pub(crate) fn is_well_known(file: &str) -> bool {
 
 /// `MPI_Send`, also for `PMPI_Send`.
 pub(super) fn mpi_function(frame: &str) -> Option<&str> {
-    let function = parts(frame).1?;
+    let function = frame_parts(frame).1?;
     Some(function.strip_prefix('P').unwrap_or(function)).filter(|it| it.starts_with("MPI_"))
 }
 
@@ -107,7 +107,7 @@ impl Analysis {
             let stacks = &self.trace.stacks;
             let kind = |name| match mpi_function(name) {
                 Some(_) => Kind::Mpi,
-                None => Kind::of(parts(name).0),
+                None => Kind::of(frame_parts(name).0),
             };
             let kinds: Vec<_> = stacks.frames.values().map(kind).collect();
             let mut all = Vec::<Context>::new();
@@ -121,7 +121,9 @@ impl Analysis {
                     Kind::Python => true,
                     Kind::Mpi => !in_python && !in_call && mpi_function(name).is_some(),
                     Kind::Native => {
-                        !in_python && !mpi.is_some() && (parts(name).1.is_some() || !own.is_some())
+                        !in_python
+                            && !mpi.is_some()
+                            && (frame_parts(name).1.is_some() || !own.is_some())
                     }
                     Kind::Plumbing => false,
                 };
@@ -152,7 +154,7 @@ impl Analysis {
         let chain = |own: Option<usize>| {
             let outward = |&own: &usize| functions.own(stacks.callers[own].row()?);
             let names = std::iter::successors(own, outward).map(|own| stacks.name(own)).enumerate();
-            let is_entry = |name| parts(name).1.is_none_or(|it| ENTRIES.contains(&it));
+            let is_entry = |name| frame_parts(name).1.is_none_or(|it| ENTRIES.contains(&it));
             let names = names.filter(|&(depth, name)| depth == 0 || !is_entry(name));
             Vec::from_iter(itertools::Itertools::unique(names.map(|(_, name)| name)))
         };

@@ -175,9 +175,8 @@ impl Code {
             () if file == "librtl.so" => Owner::Capture,
             () => Owner::Other,
         };
-        let file = file.find(".so.").map_or(file, |at| &file[..at + ".so".len()]);
-        let file = if file.is_empty() { "[generated code]" } else { file };
-        Some(*self.named.entry(at).or_insert((shared.names.of(file, function.as_deref()), owner)))
+        let name = shared.names.of(&without_version(file), function.as_deref());
+        Some(*self.named.entry(at).or_insert((name, owner)))
     }
 
     fn load(&mut self, place: usize, all: &mut Binaries) -> Option<(Rc<Binary>, u64)> {
@@ -199,6 +198,15 @@ impl Code {
         let sections = binary.sections.clone();
         self.unwinder.add_module(Module::new(String::new(), addresses.clone(), bias, sections));
         Some(self.loaded.entry(addresses.start).or_insert((binary, bias)).clone())
+    }
+}
+
+/// `libc.so` for `libc.so.6`, and `_json.so` for `_json.cpython-312-x86_64-linux-gnu.so`.
+fn without_version(file: &str) -> String {
+    match file.split_once(".so.").or_else(|| file.split_once(".cpython-")) {
+        Some((library, _)) => format!("{library}.so"),
+        None if file.is_empty() => "[generated code]".into(),
+        None => file.into(),
     }
 }
 

@@ -80,6 +80,7 @@ fn follows_python_through_c(python: &str) {
     let pattern =
         "^<string>: <module>;<string>: order;.*libc.so: qsort.*<string>: compare;libc.so: ";
     assert_has(&stacks(&sandbox), pattern);
+    assert!(!stacks(&sandbox).concat().contains(".cpython-"));
 }
 
 #[test]

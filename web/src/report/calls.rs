@@ -43,7 +43,7 @@ fn flame(tree: &[CallNode]) -> Option<Flame<'_>> {
         parent_id: it.parent_id,
         depth: it.depth,
         domain: it.domain.as_deref().unwrap_or("other"),
-        name: it.name.as_deref().unwrap_or("(unnamed)"),
+        name: it.name.as_deref().unwrap_or("(unnamed)").into(),
         ns: it.total_ns,
     });
     let more = |row: usize| {

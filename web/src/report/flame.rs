@@ -1,5 +1,6 @@
 //! A flame graph of the host's calls or stacks, which `static/flame.js` zooms.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use askama::Template;
@@ -49,7 +50,7 @@ pub(super) struct Node<'a> {
     pub(super) parent_id: Option<i64>,
     pub(super) depth: i64,
     pub(super) domain: &'a str,
-    pub(super) name: &'a str,
+    pub(super) name: Cow<'a, str>,
     pub(super) ns: i64,
 }
 
@@ -87,7 +88,7 @@ impl<'a> Flame<'a> {
         self.domains.extend(known.is_none().then_some(node.domain));
         let figures =
             format!("{} ({}){more}", units::duration(node.ns as f64), units::percent(width));
-        let name = clip(node.name, NAME_CHARS).into_owned();
+        let name = clip(&node.name, NAME_CHARS).into_owned();
         self.frames.push(Frame { from, width, y: node.depth * ROW_HEIGHT, colour, name, figures });
     }
 

@@ -1,6 +1,6 @@
 //! What the samples of host stacks show: the functions behind idle time, and time in MPI.
 
-use rtl_analyze::{MpiRank, StackNode, units};
+use rtl_analyze::{MpiRank, StackNode, frame_parts, units};
 
 use super::Run;
 use super::flame::{Flame, Node};
@@ -15,9 +15,9 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         .column("Function", |it| {
             Cell::name(it.host_function.as_deref().unwrap_or("(only libraries)"))
         })
-        .column("Of idle time", |it| Cell::share(it.idle_percent, Colour::IDLE))
+        .column("Of idle time", |it| Cell::share(it.idle_percent, Colour::ACCENT))
         .column("Idle", |it| Cell::duration(has_idle.then_some(it.idle_ns)))
-        .column("Of all time", |it| Cell::share(it.percent, Colour::ACCENT))
+        .column("Of all time", |it| Cell::share(it.percent, Colour::NEUTRAL))
         .column("Time", |it| Cell::duration(it.self_ns))
         .optional("Running", |it| Cell::duration(it.running_ns))
         .optional("Samples", |it| Cell::count(it.samples));
@@ -43,7 +43,11 @@ fn flame(tree: &[StackNode], has_idle: bool) -> Option<Flame<'_>> {
         parent_id: it.parent_id,
         depth: it.depth,
         domain: it.kind,
-        name: &it.frame,
+        // The function comes first, since a narrow frame shows only the start.
+        name: match frame_parts(&it.frame) {
+            (file, Some(function)) => format!("{function} ({file})").into(),
+            (file, None) => file.into(),
+        },
         ns: if has_idle { it.idle_ns } else { it.total_ns },
     });
     let more = |row: usize| match has_idle {
@@ -73,7 +77,9 @@ pub(super) fn mpi(run: &Run<'_>) -> Option<Section> {
         .optional("Samples", |it| Cell::count(it.samples));
     let late = ranks.iter().filter(|it| it.late).take(3).map(|it| {
         let function =
-            it.host_function.as_deref().map(|it| format!(" Much of that was in {}.", label(it)));
+            it.host_function.as_deref().zip(it.host_function_percent).map(|(name, share)| {
+                format!(" It spent {} of that time in “{}”.", units::percent(share), label(name))
+            });
         let waited = units::duration(it.awaited_ns as f64);
         let text = format!(
             "Most other ranks waited in MPI for {waited} while it was outside.{}",

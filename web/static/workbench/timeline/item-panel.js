@@ -41,7 +41,7 @@ function facts(item) {
     ["Drawn over", !isOp && item.whole_ns && `${duration(item.duration_ns)}, of which the rest was not recorded`],
     [isOp && item.whole_ns ? "Drawn from" : "Start", [clock(BigInt(item.start_ns)), el("small", { title: "start_ns, on the trace’s own clock" }, " ", el("span", { id: "start" }, item.start_ns))]],
     ["On", [...place.filter(Boolean), `${item.kind} id ${item.id}`].join(", ")],
-    ["Samples", item.samples !== undefined && [count(item.samples), aside(`${count(item.running ?? 0)} running; its start and end are no finer than they are`)]],
+    ["Samples", item.samples !== undefined && [count(item.samples), aside(`${count(item.running ?? 0)} running; the times are only as exact as the samples`)]],
     ["Called from", item.callers?.length ? item.callers.map((caller) => el("div", {}, el("code", {}, caller))) : null],
     ["Step", reference(item.step)],
     ["Phase", !item.step && item.phase],
