@@ -26,8 +26,10 @@ mod thread;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Locks even a poisoned mutex: after a bug of ours, the workload must still run.
+/// Locks even a poisoned mutex: after a bug of ours, the workload must still run. Waiting for one
+/// may set `errno`.
 #[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    let wait = || sys::unnoticed(|| mutex.lock().unwrap_or_else(PoisonError::into_inner));
+    mutex.try_lock().ok().unwrap_or_else(wait)
 }
