@@ -156,7 +156,7 @@ def main() -> int:
         first, second = (args.traces / f"{case.name}.{run}.db" for run in ["before", "after"])
         before = record_quietest(rtl, case.ranks, first, args.runs)
         after = record_quietest(rtl, changed(case), second, args.runs)
-        asked = [str(rtl), "whatif", str(first), "--json", *case.change.split()]
+        asked = [str(rtl), "whatif", str(first), "--format=json", *case.change.split()]
         predicted = json.loads(subprocess.check_output(asked))["after_ns"]
         errors.append(predicted / after - 1)
         times = " | ".join(f"{time / 1e6:.1f} ms" for time in [before, predicted, after])
