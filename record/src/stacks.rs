@@ -52,6 +52,7 @@ impl StackSampler {
                 let maximum = getrlimit(Resource::Nofile).maximum;
                 let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
                 let _ = nix::sys::prctl::set_timerslack(1);
+                rtl_ptrace::wake_promptly();
                 Sampler::new(log).run(&orders);
             }
         };

@@ -130,7 +130,7 @@ fn pages_name_no_host_and_redacted_ones_no_file() {
     let redacted = page(&["--redact"]);
     assert!(redacted.contains("75.0% of this idle time is in `‹file 3›.py: get_next_batch`"));
     assert!(["node17", "scheduler.py", "engine.py"].iter().all(|name| !redacted.contains(name)));
-    assert!(redacted.contains("libc.so: sem_wait") && redacted.contains("Rank 1 is late"));
+    assert!(redacted.contains("sem_wait (libc.so)") && redacted.contains("Rank 1 is late"));
 }
 
 #[test]

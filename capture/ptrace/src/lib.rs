@@ -37,6 +37,22 @@ pub fn read_memory(pid: pid_t, address: u64, into: &mut [u8]) -> usize {
     unsafe { libc::process_vm_readv(pid, &local, 1, &remote, 1, 0) }.max(0) as usize
 }
 
+/// From Linux 6.12, a thread that asks for short turns gets a busy CPU sooner. A sampler that has to
+/// wait until the workload sleeps sees too much of its sleep.
+pub fn wake_promptly() {
+    const SHORTEST_TURN_NS: u64 = 100_000;
+    // SAFETY: the struct is plain integers, and the kernel is told its size.
+    unsafe {
+        let mut own: libc::sched_attr = mem::zeroed();
+        let has_read =
+            libc::syscall(libc::SYS_sched_getattr, 0, &raw mut own, size_of_val(&own), 0) == 0;
+        if has_read && own.sched_policy == libc::SCHED_OTHER as u32 {
+            own.sched_runtime = SHORTEST_TURN_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const own, 0);
+        }
+    }
+}
+
 /// A thread that has been asked to stop. Only the thread that asked can [`Self::poll`] it.
 pub struct Tracee {
     pid: pid_t,
@@ -102,6 +118,11 @@ impl Tracee {
         let signal = if is_ours || at_syscall { 0 } else { stop.si_signo };
         let _ = self.request(libc::PTRACE_DETACH, signal);
         true
+    }
+
+    /// Whether it has been seen, and is held only until a write is finished.
+    pub fn is_writing(&self) -> bool {
+        self.write.is_some()
     }
 
     /// Whether it ended instead of stopping. It may yet turn up under its process's id.

@@ -133,7 +133,8 @@ impl Sampler {
     fn look(&mut self, pid: i32, tid: i32) -> Option<()> {
         let Watched { process, threads, .. } = self.watched.get_mut(&pid)?;
         let thread = threads.get_mut(&tid)?;
-        if thread.sleeps_on(now(), self.period, tid == pid, &mut self.log) {
+        if self.stops.awaits(tid) || thread.sleeps_on(now(), self.period, tid == pid, &mut self.log)
+        {
             return None;
         }
         let (target, mut running) = (process.target(tid, thread.top), true);
@@ -174,7 +175,7 @@ impl Sampler {
             return self.refused((pid, tid), StackLine::Unstoppable);
         }
         thread.refusals = 0;
-        stops.serve(|stops| !stops.has(tid) || now() - wanted.time >= STOP_WAIT_NS);
+        stops.serve(|stops| !stops.awaits(tid) || now() - wanted.time >= STOP_WAIT_NS);
         None
     }
 

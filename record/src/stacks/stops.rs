@@ -42,6 +42,11 @@ impl Stops {
         self.pending.iter().any(|(_, wanted)| wanted.tid == tid)
     }
 
+    /// Whether it has yet to be seen. Until then it runs none of its own code.
+    pub(super) fn awaits(&self, tid: i32) -> bool {
+        self.pending.iter().any(|(tracee, wanted)| wanted.tid == tid && !tracee.is_writing())
+    }
+
     /// Serves the threads that stop, until none is left or it is `enough`.
     pub(super) fn serve(&mut self, enough: impl Fn(&Self) -> bool) {
         loop {

@@ -13,8 +13,9 @@ use super::native::Registers;
 /// in so many of that. Most threads of a large program sleep throughout.
 const PARTS_OF_SLEEP: i64 = 50;
 const LONGEST_NEGLECT_NS: i64 = 1_000_000_000;
-/// A sample stands for no more than so many times its interval, however late the next is.
-const MOST_INTERVALS: i64 = 5;
+/// A sample stands for no more than so many times its interval, however late the next is. That
+/// covers the 100 ms for which a container's quota of CPU may hold both workload and sampler.
+const MOST_INTERVALS: i64 = 12;
 
 pub(super) enum State {
     /// Or ready to.

@@ -218,7 +218,7 @@ fn samples_only_while_recording_and_only_if_asked() {
     run.meet();
     rtl(&sandbox, &["trace", "--start"]).outcome().success();
     let file = sandbox.path(&recordings(&sandbox)[0]).join("stacks");
-    eventually(|| fs::read_to_string(&file).unwrap().contains("blocked").then_some(()));
+    eventually(|| fs::read_to_string(&file).unwrap().contains("py: meet").then_some(()));
     run.finish().success();
     let functions =
         sandbox.query(&["trace.db"], "SELECT DISTINCT host_function FROM host_samples").to_string();

@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def wait_for_data():
-    time.sleep(0.03)
+    time.sleep(0.09)
 
 
 def größe(number):
@@ -21,14 +21,14 @@ def größe(number):
 
 class Scheduler:
     def get_next_batch(self):
-        end = time.monotonic() + 0.07
+        end = time.monotonic() + 0.21
         while time.monotonic() < end:
             sorted([30000, 20000], key=größe)
 
 
 def serve(launch):
     times = {wait_for_data: 0.0, Scheduler().get_next_batch: 0.0}
-    for _ in range(60):
+    for _ in range(20):
         launch()
         for work in times:
             began = time.monotonic()
