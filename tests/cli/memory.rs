@@ -102,7 +102,11 @@ fn with_no_disk_a_trace_is_refused_and_a_selection_is_read_alone() {
     assert!(absent.contains("no GPU 9; it has 0, 1, 2, 3, 4, 5, 6, 7"), "{absent}");
 
     // What does fit is not refused, or even remarked on.
-    assert_eq!(limited(&sandbox, "-d 400000", NO_DISK, &["info", "big.db"]).stderr, "");
+    assert_eq!(
+        limited(&sandbox, "-d 200000", NO_DISK, &["sql", "big.db", "SELECT count(*) FROM ops"])
+            .stderr,
+        ""
+    );
 }
 
 /// `ulimit -d` fails an allocation. Like a cgroup, `ulimit -m` does not.
