@@ -126,7 +126,9 @@ fn names_the_function_in_which_the_launching_thread_leaves_the_gpu_idle() {
             evidence[0][0].as_str().unwrap().contains("is in `shares.py: größe`"),
             "{evidence}"
         );
-        assert!(!stacks(&sandbox).iter().any(|stack| stack.starts_with("librtl.so")));
+        // The main thread does wait in the library, as the process exits.
+        let ours = "SELECT stack FROM host_samples WHERE tid != pid AND stack LIKE 'librtl.so%'";
+        assert_eq!(sandbox.query(&["trace.db"], ours), json!([]));
     }
 }
 
