@@ -49,6 +49,7 @@ CASES = [
     Case("summary", ["summary", "TRACE"], max_y=0.06),
     Case("report", ["report", "TRACE", "-o", "OUT/r.html"], 0.3, 500, max_output_mb=5),
     Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
+    Case("whatif", ["whatif", "TRACE", "--speedup", "gemm=2"]),
     Case("diff", ["diff", "TRACE", "TRACE", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
     Case("pftrace", ["convert", "TRACE", "-o", "OUT/t.pftrace"], max_y=0.5, max_memory_mb=600),
     Case("json.gz", ["convert", "TRACE", "-o", "OUT/t.json.gz"], max_y=0.8, max_memory_mb=600),

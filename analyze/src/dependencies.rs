@@ -78,6 +78,9 @@ pub(crate) struct Wait {
     pub(crate) resumed: i64,
     /// For how long it was blocked. With none, it does not depend on the wait before it.
     pub(crate) host_slack: Option<i64>,
+    /// For a host's start: how much later it could have been without delaying anything. It got that
+    /// far ahead before the trace began, so no change may spend it.
+    pub(crate) lead: i64,
     /// Each op, and its slack.
     pub(crate) ops: Vec<(u32, i64)>,
     /// It stands for whatever the host waited for during a pause.
@@ -137,7 +140,7 @@ impl Analysis {
             };
             let (waits, streams): (Vec<_>, Vec<_>) =
                 (0..hosts.all.len()).into_par_iter().map(of_host).unzip();
-            let waits = Vec::from_iter(waits.into_iter().flatten());
+            let mut waits = Vec::from_iter(waits.into_iter().flatten());
             let mut streams = streams.concat();
             streams.sort_by_key(|edge| edge.op);
 
@@ -150,6 +153,7 @@ impl Analysis {
             for (place, edge) in edges.iter().enumerate().rev() {
                 nodes[edge.op as usize].edges = Link::to(place);
             }
+            waits::find_leads(&nodes, &mut waits);
 
             let (mut members, mut rounds) = (Vec::new(), Vec::new());
             self.visit_collectives(|arrivals| {

@@ -223,7 +223,8 @@ impl<'a> Replay<'a> {
                 };
                 best = best.filter(|best| best.0 > shift).or(Some((shift, Link::to(op))));
             }
-            let (shift, released_by) = best.unwrap_or_default();
+            let (shift, released_by) =
+                best.unwrap_or((if is_free { 0 } else { wait.lead }, Link::NONE));
             self.resumes[place] = Resume { shift, extra: 0, released_by };
             self.next_waits[host] = place + 1;
         }

@@ -35,6 +35,8 @@ table! {
         limit_name: Option<String>,
         /// Its share of that path.
         limit_percent: Option<f64>,
+        /// For the host, the part of that share in which the GPU is busy all the same.
+        limit_busy_percent: Option<f64>,
     }
 }
 

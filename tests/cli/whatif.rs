@@ -23,6 +23,34 @@ fn mixtral_gains_what_another_replay_found() {
 }
 
 #[test]
+fn a_selected_step_is_not_measured_to_another_gpus_step() {
+    let Some(trace) = real_trace("rpd/mixtral-tp8") else { return };
+    let sandbox = Sandbox::new();
+    let answer = sandbox.json(&["whatif", &trace, "--steps=3-4", "--speedup=bmm_10=2"]);
+    let saved = |phase: &str| {
+        let row = answer["phases"].as_array().unwrap().iter().find(|it| it["phase"] == phase);
+        row.unwrap()["step_saved_ns"].as_f64().unwrap() / 1e6
+    };
+    // The kernel runs in prefill alone.
+    assert!(saved("decode").abs() < 0.1 && (18.0..19.0).contains(&saved("prefill")), "{answer}");
+
+    let refusal = |flag: &str| sandbox.rtl(&["whatif", &trace, flag]).failure(1);
+    assert!(refusal("--fix-rank=9").contains("which are 0, 1, 2"));
+    assert!(refusal("--fix-rank=0,1,2,3,4,5,6,7").contains("one rank must come last"));
+}
+
+#[test]
+fn a_step_is_never_faster_than_its_host_can_launch_it() {
+    let Some(trace) = real_trace("../casebook/kineto/resnet-act-checkpoint") else { return };
+    // The markers of the steps last 15.9 to 16.8 ms, and the host never waits in them.
+    for flag in ["--speedup=communication=inf", "--speedup=.=inf"] {
+        let answer = Sandbox::new().json(&["whatif", &trace, flag]);
+        let step_ms = answer["phases"][0]["step_after_ns"].as_f64().unwrap() / 1e6;
+        assert!((15.0..17.5).contains(&step_ms), "{flag}: {step_ms}");
+    }
+}
+
+#[test]
 fn the_path_of_a_real_run_is_as_long_as_the_run() {
     let traces = [
         "rpd/matmul",

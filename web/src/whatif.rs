@@ -59,6 +59,11 @@ fn headline(prediction: &WhatIf) -> String {
     let (before, after, at_worst) =
         (time(before_ns), time(after_ns), time(before_ns - least_saved_ns));
     match saved_ns {
+        _ if after != at_worst && at_worst == before => {
+            format!(
+                "{with}, the run takes {after} instead of {before} at best, and as long at worst."
+            )
+        }
         _ if after != at_worst => {
             format!("{with}, the run takes between {after} and {at_worst} instead of {before}.")
         }

@@ -11,7 +11,7 @@ use rtl_model::{OpKind, Trace};
 
 use super::hosts::{Host, launched_at};
 use super::lanes::Lane;
-use super::{Hosts, Pause, Wait};
+use super::{Hosts, Node, Pause, Wait};
 use crate::host::{HostCalls, SLOW_LAUNCH_NS};
 
 /// A call that is quicker than this was not blocked.
@@ -124,6 +124,23 @@ pub(super) fn of_host(
 
     waits.iter_mut().for_each(|wait| wait.host = host);
     in_order(trace, waits)
+}
+
+/// Sets [`Wait::lead`].
+pub(super) fn find_leads(nodes: &[Node], waits: &mut [Wait]) {
+    let mut least_slacks = vec![i64::MAX; waits.len()];
+    for node in nodes {
+        if let Some(wait) = node.wait.row() {
+            least_slacks[wait] = least_slacks[wait].min(node.launch_slack);
+        }
+    }
+    for (place, slack) in least_slacks.into_iter().enumerate() {
+        if waits[place].ops.is_empty() && slack < i64::MAX {
+            let next = waits.get(place + 1).and_then(|next| next.host_slack);
+            // Just short of all of it, so that what held things up still does.
+            waits[place].lead = (slack.min(next.unwrap_or(slack)) - 1).max(0);
+        }
+    }
 }
 
 /// By end.

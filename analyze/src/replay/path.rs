@@ -138,7 +138,8 @@ impl Replay<'_> {
         let (trace, waits) = (&self.analysis.trace, &self.graph.waits);
         let returned = trace.calls.end[trace.ops.call[op].row()?];
         if !self.edits.free_host {
-            let latency = (self.ops.start[op] - returned).max(0);
+            let queued = self.graph.nodes[op].launch_slack;
+            let latency = (self.ops.start[op] - returned - queued).max(0);
             walk.back_to(self.start(op) - latency, StretchKind::Launch, op);
         }
         for (wait, resume) in waits[..=last_wait].iter().zip(&self.resumes[..=last_wait]).rev() {

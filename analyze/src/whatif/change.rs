@@ -59,6 +59,12 @@ pub enum ChangeError {
         "no collective is matched across ranks{0}; give the files of all ranks, recorded over the same time"
     )]
     NoCollectives(String),
+    #[error("GPU {0} is not among those read, which are {1}")]
+    NoGpu(i64, String),
+    #[error(
+        "one rank must come last to each collective; to even them all out, use --balance-ranks"
+    )]
+    AllRanksFixed,
     #[error("the trace has no GPU ops to replay")]
     NoOps,
     #[error(transparent)]
@@ -70,7 +76,7 @@ table! {
     pub struct WhatIfChange in "changes" {
         /// In words.
         change: String,
-        /// The ops that it applies to.
+        /// The ops whose time it decides.
         ops: Option<i64>,
         /// The sum of their durations.
         total_ns: Option<i64>,
@@ -150,21 +156,28 @@ impl Change {
         }
         let speedups = self.speedups.iter().map(|speedup| speedup.resolve(analysis));
         let parts = speedups.chain(self.roofs.iter().map(|roof| roof.resolve(analysis)));
+        let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let Self { free_host, balance_ranks, .. } = *self;
-        let (mut edits, mut rows) =
-            (Edits { free_host, balance_ranks, ..Edits::default() }, Vec::new());
-        for part in parts {
-            let (own, row) = part?;
-            rows.push(row);
-            keep_least(&mut edits.by_name, own.by_name);
-            keep_least(&mut edits.by_estimate, own.by_estimate);
+        let mut edits = Edits { free_host, balance_ranks, ..Edits::default() };
+        for (own, _) in &parts {
+            keep_least(&mut edits.by_name, &own.by_name);
+            keep_least(&mut edits.by_estimate, &own.by_estimate);
         }
-        let members = &analysis.dependencies().members;
+        let row = |(own, change)| described(analysis, &own, &edits, change);
+        let mut rows = Vec::from_iter(parts.into_iter().map(row));
+
+        let (gpus, members) = (&analysis.trace.gpus, &analysis.dependencies().members);
         for &number in &self.fixed_ranks {
-            let member = members.iter().find(|it| analysis.trace.gpus[it.gpu].number == number);
-            edits.punctual.push(
-                member.ok_or_else(|| ChangeError::NoCollectives(format!(" on GPU {number}")))?.gpu,
-            );
+            let numbers = || gpus.iter().map(|gpu| gpu.number);
+            let place = numbers().position(|it| it == number);
+            let place = place.ok_or_else(|| ChangeError::NoGpu(number, numbers().join(", ")))?;
+            if members.iter().all(|it| it.gpu != place) {
+                return Err(ChangeError::NoCollectives(format!(" on GPU {number}")));
+            }
+            edits.punctual.push(place);
+        }
+        if !members.is_empty() && members.iter().all(|it| edits.punctual.contains(&it.gpu)) {
+            return Err(ChangeError::AllRanksFixed);
         }
         if balance_ranks && members.is_empty() {
             return Err(ChangeError::NoCollectives(String::new()));
@@ -179,9 +192,9 @@ impl Change {
     }
 }
 
-fn keep_least(factors: &mut Vec<Option<f64>>, others: Vec<Option<f64>>) {
+fn keep_least(factors: &mut Vec<Option<f64>>, others: &[Option<f64>]) {
     factors.resize(factors.len().max(others.len()), None);
-    for (factor, other) in factors.iter_mut().zip(others) {
+    for (factor, &other) in factors.iter_mut().zip(others) {
         *factor = factor.iter().copied().chain(other).reduce(f64::min);
     }
 }
@@ -202,14 +215,14 @@ impl Speedup {
         }
     }
 
-    fn resolve(&self, analysis: &Analysis) -> Result<(Edits, WhatIfChange), ChangeError> {
+    fn resolve(&self, analysis: &Analysis) -> Result<(Edits, String), ChangeError> {
         let Self(pattern, factor) = self;
         let change = match *factor {
             f64::INFINITY => format!("no time in {}", pattern.shown()),
             2.0 => format!("{} twice as fast", pattern.shown()),
             factor => format!("{} {factor} times as fast", pattern.shown()),
         };
-        described(analysis, self.edits(analysis), change).ok_or_else(|| {
+        if_any_op(analysis, self.edits(analysis), change).ok_or_else(|| {
             let largest = analysis
                 .kernel_stats()
                 .iter()
@@ -235,7 +248,7 @@ impl Roof {
         }
     }
 
-    fn resolve(&self, analysis: &Analysis) -> Result<(Edits, WhatIfChange), ChangeError> {
+    fn resolve(&self, analysis: &Analysis) -> Result<(Edits, String), ChangeError> {
         let Self(pattern, percent) = self;
         if analysis.framework_shapes().iter().all(|row| row.limit_ns.is_none()) {
             let record = "Record PyTorch's operators with their shapes (record_shapes=True).";
@@ -246,29 +259,39 @@ impl Roof {
         let what =
             if pattern.text.is_empty() { "every operator".to_owned() } else { pattern.shown() };
         let share = if *percent < 100.0 { format!("{percent}% of ") } else { String::new() };
-        described(analysis, self.edits(analysis), format!("{what} at {share}its roof"))
+        if_any_op(analysis, self.edits(analysis), format!("{what} at {share}its roof"))
             .ok_or_else(|| pattern.blame(ChangeError::NoMatchWithRoof(pattern.text.clone())))
     }
 }
 
-/// `None` if `edits` apply to no op.
-fn described(analysis: &Analysis, edits: Edits, change: String) -> Option<(Edits, WhatIfChange)> {
+fn if_any_op(analysis: &Analysis, edits: Edits, change: String) -> Option<(Edits, String)> {
+    let (ops, operators) = (&analysis.trace.ops, analysis.operators());
+    ops.rows().any(|op| edits.factor(ops, operators, op).is_some()).then_some((edits, change))
+}
+
+/// Counts the ops whose time the part `own` of `all` decides.
+fn described(analysis: &Analysis, own: &Edits, all: &Edits, change: String) -> WhatIfChange {
     let (ops, operators, names) = (&analysis.trace.ops, analysis.operators(), analysis.names());
+    let decides = |&op: &usize| {
+        own.factor(ops, operators, op).is_some_and(|it| all.factor(ops, operators, op) == Some(it))
+    };
     let mut sums = vec![(0, 0); names.len()];
-    for op in ops.rows().filter(|&op| edits.factor(ops, operators, op).is_some()) {
+    for op in ops.rows().filter(decides) {
         let sum = &mut sums[ops.name_key(op)];
         *sum = (sum.0 + ops.duration(op), sum.1 + 1);
     }
     let largest =
         sums.iter().zip(names).filter(|(sum, _)| sum.1 > 0).sorted_by_key(|(sum, _)| -sum.0);
-    let more = largest.len().checked_sub(1)?.saturating_sub(LISTED_NAMES - 1);
-    let more =
-        (more > 0).then(|| format!(" and {} more", units::count(more as i64))).unwrap_or_default();
-    let row = WhatIfChange {
+    let more = largest.len().saturating_sub(LISTED_NAMES);
+    let listed = largest.take(LISTED_NAMES).map(|(_, name)| &name.short).join(", ");
+    WhatIfChange {
         change,
         ops: Some(sums.iter().map(|sum| sum.1).sum()),
         total_ns: Some(sums.iter().map(|sum| sum.0).sum()),
-        kernels: Some(largest.take(LISTED_NAMES).map(|(_, name)| &name.short).join(", ") + &more),
-    };
-    Some((edits, row))
+        kernels: Some(match more {
+            0 if listed.is_empty() => "none: another change makes them faster".to_owned(),
+            0 => listed,
+            more => format!("{listed} and {} more", units::count(more as i64)),
+        }),
+    }
 }

@@ -12,7 +12,8 @@ table! {
         phase: String,
         /// As in `phase_stats`.
         steps: i64,
-        /// `phase_stats.median_period_ns`, or `median_step_ns` if no step has a period.
+        /// `phase_stats.median_period_ns`, or `median_step_ns` if no step has its whole period in
+        /// the selection.
         step_before_ns: f64,
         /// The same, as predicted.
         step_after_ns: f64,
@@ -24,9 +25,9 @@ table! {
 impl Analysis {
     pub(super) fn phases_after(&self, replay: &Replay<'_>) -> Vec<WhatIfPhase> {
         let (trace, steps) = (&self.trace, self.steps());
+        let gpu_of = |step: &Step| trace.gpus.partition_point(|gpu| gpu.number < step.gpu);
         let ops_of = |step: &Step| {
-            let gpu = trace.gpus.partition_point(|gpu| gpu.number < step.gpu);
-            let rows = trace.recorded.ops(gpu);
+            let rows = trace.recorded.ops(gpu_of(step));
             let first = rows.start
                 + trace.ops.start[rows.clone()].partition_point(|&it| it < step.start_ns);
             let (end, row) = (step.end_ns, steps.element_offset(step));
@@ -36,12 +37,12 @@ impl Analysis {
         let start_shift = |step: &Step| Some(replay.start(ops_of(step).next()?) - step.start_ns);
         let period = |row: usize| {
             let (step, cost) = (&steps[row], steps[row].cost_ns()?);
-            Some((
-                cost,
-                cost.saturating_add(
-                    start_shift(steps.get(row + 1)?)?.saturating_sub(start_shift(step)?),
-                ),
-            ))
+            // In a selection, the next row need not be the next step.
+            let next = steps.get(row + 1).filter(|next| {
+                let between = trace.recorded.within(gpu_of(step), step.start_ns, next.start_ns);
+                next.gpu == step.gpu && step.period_ns == Some(between)
+            })?;
+            Some((cost, cost.saturating_add(start_shift(next)?.saturating_sub(start_shift(step)?))))
         };
         let duration = |row: usize| {
             let step = &steps[row];

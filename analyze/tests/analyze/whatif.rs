@@ -229,6 +229,38 @@ fn a_selection_keeps_the_gain_of_each_of_its_stretches() {
 }
 
 #[test]
+fn a_lead_from_before_the_trace_is_not_spent() {
+    // The host launches a kernel every 600 µs, and is 50 ms ahead.
+    let mut recording = Recording::new();
+    for op in 0..20 {
+        let start = (50_000 + op * 1000) * US;
+        recording.kernel("alpha", op * 600 * US, start, start + 998 * US);
+    }
+    let analysis = recording.analyse();
+    assert_eq!(analysis.what_if(&Change::default()).unwrap().run.saved_ns, 0);
+    let WhatIf { run, split, .. } = analysis.what_if(&speedup("alpha=10")).unwrap();
+    assert!(run.after_ns.abs_diff((19 * 600 + 100) * US) < 20_000, "{run:?}");
+    // The last launch was queued for 58 ms, which is no latency.
+    assert!(split[0].kind == "host" && split[0].percent > Some(98.0), "{split:?}");
+}
+
+#[test]
+fn a_host_that_keeps_the_gpu_busy_is_not_called_the_limit() {
+    let program = [Work(1000 * US), Kernel("alpha", 0, 900 * US)].repeat(100);
+    let run = Machine::default().run(&program).what_if(&Change::default()).unwrap().run;
+    assert!((88.0..91.0).contains(&run.limit_busy_percent.unwrap()), "{run:?}");
+    assert!(run.limit().unwrap().contains("though the GPU is busy for"), "{run:?}");
+}
+
+#[test]
+fn a_change_that_another_overrides_applies_to_no_op() {
+    let speedups = Vec::from(["alpha=0.5", ".=2"].map(|text| text.parse().unwrap()));
+    let recorded = Machine::default().run(&[Kernel("alpha", 0, 900 * US)].repeat(10));
+    let changes = recorded.what_if(&Change { speedups, ..Change::default() }).unwrap().changes;
+    assert_eq!(Vec::from_iter(changes.iter().map(|it| it.ops)), [Some(0), Some(10)]);
+}
+
+#[test]
 fn launches_on_another_clock_are_ignored_and_that_is_said() {
     let mut recording = Recording::new();
     for at in (0..20).map(|op| op * 1000 * US) {
