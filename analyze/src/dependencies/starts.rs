@@ -43,7 +43,7 @@ impl Starts<'_> {
     /// Fills in `nodes`, which are the GPU's, and gives its edges in order.
     pub(super) fn link(&self, gpu: usize, pauses: &[Pause], nodes: &mut [Node]) -> Vec<Edge> {
         let (trace, ops, rows) = (self.trace, &self.trace.ops, self.trace.recorded.ops(gpu));
-        let first_row = trace.gpus[gpu].ops.start;
+        let (first_row, first_op) = (trace.gpus[gpu].ops.start, rows.start);
         let usual = self.usual(gpu, |op| nodes[op - first_row].previous);
         let tolerance = MIN_DELAY_NS.max(2 * usual.gap).max(usual.latency);
         let streams =
@@ -108,6 +108,10 @@ impl Starts<'_> {
                 .iter_mut()
                 .for_each(|edge| edge.slack = slack(after(edge.on as usize)));
             edges.extend(cause);
+            // It was queued behind work that the trace does not have.
+            if op == first_op && delay > SLOW_LAUNCH_NS {
+                node.wait = Link::NONE;
+            }
         }
         edges
     }
