@@ -54,7 +54,7 @@ fn slow_steps_say_what_made_them_slow() {
     assert_eq!(rows, [(10, 2000, "kernels", Some("attention")), (15, 300, "between_steps", None)]);
     let finding = analysis.findings().iter().find(|finding| finding.code == "slow_steps").unwrap();
     assert_eq!(finding.at_stake_ns, Some(2300 * US));
-    assert!(analysis.findings().is_sorted_by_key(|finding| std::cmp::Reverse(finding.at_stake_ns)));
+    assert!(analysis.findings().iter().rev().is_sorted_by_key(|it| it.gain_ns.or(it.at_stake_ns)));
 }
 
 #[test]

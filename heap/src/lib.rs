@@ -1,4 +1,4 @@
-//! The allocator of the `rtl` binary. This is the binary's `unsafe`, and no part of `librtl.so`.
+//! The allocator of the `rtl` binary.
 //!
 //! Blocks lie in memory up to a budget, and beyond it in a mapped file without a name. The kernel
 //! can write that file's pages out and drop them even where there is no swap, as in most containers.
