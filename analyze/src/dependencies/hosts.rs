@@ -28,9 +28,11 @@ pub(crate) struct Hosts {
 pub(crate) struct Host {
     /// Its calls of the runtime, by start.
     pub(crate) calls: Vec<u32>,
-    /// The start of each of its launches, ascending, and the first op of that.
-    pub(crate) launches: Vec<(i64, u32)>,
+    pub(crate) launches: Launches,
 }
+
+/// The start of each launch, ascending, and its first op.
+type Launches = Vec<(i64, u32)>;
 
 impl Hosts {
     pub(super) fn of(trace: &Trace) -> Self {
@@ -70,7 +72,7 @@ impl Hosts {
     }
 
     /// `launches` are by GPU and thread.
-    fn group(&mut self, trace: &Trace, launches: Vec<Vec<(usize, Vec<(i64, u32)>)>>) {
+    fn group(&mut self, trace: &Trace, launches: Vec<Vec<(usize, Launches)>>) {
         let process = |thread: usize| (trace.threads[thread].source, trace.threads[thread].pid);
         // Each thread's way to the one that stands for its host.
         let mut leads = Vec::from_iter(0..trace.threads.len());

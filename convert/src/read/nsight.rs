@@ -48,7 +48,7 @@ fn read(input: &Input) -> Result<wall_clock::Dated, Cause> {
     let launches = host::calls(&mut tables, &mut rows)?;
     let users = ops::read(&mut tables, &launches, &mut rows)?;
     host::markers(&mut tables, &mut rows)?;
-    if rows.ops.len() == 0 && database.is_cut() {
+    if rows.ops.is_empty() && database.is_cut() {
         return Err(Cause::NothingLeft);
     }
     if rows.ops.len() + rows.calls.len() + rows.markers.len() == 0 && rows.unusable == 0 {

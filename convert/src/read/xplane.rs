@@ -68,12 +68,12 @@ fn read(input: &Input) -> Result<wall_clock::Dated, Cause> {
 
     let mut source = input.source(FileFormat::Xplane);
     planes.timeline.finish(&mut rows, &mut source)?;
-    if rows.ops.len() == 0 && planes.damaged > 0 {
+    if rows.ops.is_empty() && planes.damaged > 0 {
         return Err(Cause::Invalid(
             "it begins like an xplane.pb, but its planes are damaged".into(),
         ));
     }
-    if rows.ops.len() == 0 && planes.has_tpu {
+    if rows.ops.is_empty() && planes.has_tpu {
         return Err(Cause::Unanalysable(
             "it is a profile of TPUs, not of GPUs; open it with XProf",
         ));

@@ -37,7 +37,7 @@ pub(super) fn read(
     reader.copies_and_fills()?;
     reader.graphs()?;
     let Reader { rows, users, .. } = reader;
-    if rows.calls.len() > 0 {
+    if !rows.calls.is_empty() {
         rows.note_missing_launches(rows.ops.iter().filter(|op| !op.call.is_some()).count() as u64);
     }
     Ok(users)
