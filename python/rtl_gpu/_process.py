@@ -25,16 +25,18 @@ class TraceWarning(UserWarning):
 
 
 class Reply:
-    def __init__(self, result: Any, path: str) -> None:
+    def __init__(self, result: Any, paths: list[str]) -> None:
         self.result = result
-        with pa.memory_map(path) as file:
-            self._pages = file.read_buffer()
+        self._pages = []
+        for path in paths:
+            with pa.memory_map(path) as file:
+                self._pages.append(file.read_buffer())
 
-    def table(self, streams: list[tuple[int, int, int, list[int]]]) -> pa.Table:
+    def table(self, streams: list[tuple[int, int, int, int, list[int]]]) -> pa.Table:
         """Its arrays are the shared pages themselves, which last as long as any of them does."""
         parts: list[pa.Table] = []
-        for offset, length, rows, as_in_first in streams:
-            part = pa.ipc.open_stream(self._pages.slice(offset, length)).read_all()
+        for file, offset, length, rows, as_in_first in streams:
+            part = pa.ipc.open_stream(self._pages[file].slice(offset, length)).read_all()
             if as_in_first:
                 columns, first = part.columns, parts[0].slice(0, rows)
                 for column in as_in_first:
@@ -79,7 +81,7 @@ class Process:
             try:
                 self._send(line)
                 said = self._receive(request["id"])
-                reply = None if "error" in said else Reply(said["result"], said["file"])
+                reply = None if "error" in said else Reply(said["result"], said["files"])
             finally:
                 # After Ctrl+C, this stops the query.
                 self._send(b"")

@@ -91,7 +91,7 @@ impl Service {
         let (outcome, said) = messages::collect(|| catch_unwind(act));
         let mut reply = match outcome.unwrap_or_else(|_| Err(anyhow!("rtl met a fault of its own")))
         {
-            Ok(result) => json!({"result": result, "file": file.path()}),
+            Ok(result) => json!({"result": result, "files": file.paths()}),
             Err(error) => json!({"error": format!("{error:#}")}),
         };
         (reply["id"], reply["warnings"]) = (id.into(), said.warnings.into());

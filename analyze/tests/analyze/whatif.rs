@@ -239,7 +239,8 @@ fn a_lead_from_before_the_trace_is_not_spent() {
     let analysis = recording.analyse();
     assert_eq!(analysis.what_if(&Change::default()).unwrap().run.saved_ns, 0);
     let WhatIf { run, split, .. } = analysis.what_if(&speedup("alpha=10")).unwrap();
-    assert!(run.after_ns.abs_diff((19 * 600 + 100) * US) < 20_000, "{run:?}");
+    // Without its lead, it launches the second kernel just in time, and the rest at its own pace.
+    assert!(run.after_ns.abs_diff((1000 + 18 * 600 + 100) * US) < 20_000, "{run:?}");
     // The last launch was queued for 58 ms, which is no latency.
     assert!(split[0].kind == "host" && split[0].percent > Some(98.0), "{split:?}");
 }

@@ -18,23 +18,27 @@ use super::text::Text;
 
 /// Streams start on a page.
 const PAGE_BYTES: usize = 4 << 10;
+/// The kernel lets only one thread at a time write to a file.
+const PARTS: usize = 4;
 
 pub(super) struct SharedFile {
-    file: File,
-    length: AtomicU64,
+    /// Each with its length.
+    parts: Vec<(File, AtomicU64)>,
 }
 
 impl SharedFile {
     pub(super) fn new() -> io::Result<Self> {
-        Ok(Self { file: memfd_create("rtl", MemfdFlags::CLOEXEC)?.into(), length: 0.into() })
+        let part = |_| Ok((memfd_create("rtl", MemfdFlags::CLOEXEC)?.into(), 0.into()));
+        Ok(Self { parts: (0..PARTS).map(part).collect::<io::Result<_>>()? })
     }
 
-    pub(super) fn path(&self) -> String {
-        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
+    pub(super) fn paths(&self) -> Vec<String> {
+        let path = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+        self.parts.iter().map(|(file, _)| path(file)).collect()
     }
 
     /// Writes `count` batches side by side, at least one, each as an Arrow stream of its own.
-    /// Returns the offset, length and rows of each, and which columns it leaves out.
+    /// Returns the part, offset, length and rows of each, and which columns it leaves out.
     pub(super) fn add(
         &self,
         count: usize,
@@ -74,9 +78,11 @@ impl SharedFile {
         }
         writer.finish()?;
         let room = buffer.len().next_multiple_of(PAGE_BYTES) as u64;
-        let offset = self.length.fetch_add(room, Ordering::Relaxed);
-        self.file.write_all_at(buffer, offset)?;
-        Ok(json!([offset, buffer.len(), batch.num_rows(), left_out]))
+        let part = rayon::current_thread_index().unwrap_or(0) % PARTS;
+        let (file, length) = &self.parts[part];
+        let offset = length.fetch_add(room, Ordering::Relaxed);
+        file.write_all_at(buffer, offset)?;
+        Ok(json!([part, offset, buffer.len(), batch.num_rows(), left_out]))
     }
 }
 
