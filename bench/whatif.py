@@ -79,11 +79,20 @@ CASES = [
 ]
 
 
+def mean_of(words: tuple[str, ...]) -> str:
+    """The ranks' words at one place, which differ at most in their times."""
+    if len(set(words)) == 1:
+        return words[0]
+    mean = statistics.mean(int(word.split(":")[1]) for word in words)
+    return f"{words[0].split(':')[0]}:{round(mean)}"
+
+
 def changed(case: Case) -> list[str]:
     """The program, with the change really made."""
     ranks = case.ranks
     if BALANCE in case.change:
-        ranks = [statistics.mode(ranks)] * len(ranks)
+        words = zip(*(step.split() for step in ranks), strict=True)
+        ranks = [" ".join(map(mean_of, words))] * len(ranks)
     factors = {name: float(factor) for name, factor in re.findall(r"(\w+)=(\S+)", case.change)}
     if FREE_HOST in case.change:
         factors["host"] = float("inf")

@@ -42,7 +42,9 @@ impl Room {
 
     /// The rest is for small blocks, stacks, libraries, and the file's pages that are being worked on.
     pub(super) fn budget(&self) -> usize {
-        (self.memory / 10 * 6).min(self.memory.saturating_sub(LEAST_REST)).max(self.memory / 8)
+        // This limit also counts what the allocator has freed but cannot hand back.
+        let tenths = if matches!(self.limit.kind, MemoryKind::Data) { 4 } else { 6 };
+        (self.memory / 10 * tenths).min(self.memory.saturating_sub(LEAST_REST)).max(self.memory / 8)
     }
 
     /// Reading all is exact, so only `files` that are far too large are narrowed to `selection`; then

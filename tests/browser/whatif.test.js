@@ -50,7 +50,10 @@ test("the switch fades what is off the critical path, and only that", () =>
     const pixel = async (lane) =>
       page.locator("#lanes").evaluate((canvas, [x, y]) => {
         const box = canvas.getBoundingClientRect();
-        return canvas.getContext("2d").getImageData((x - box.x) * devicePixelRatio, (y - box.y - 6) * devicePixelRatio, 1, 1).data.join();
+        // Chromium warns of reading one canvas twice.
+        const copy = document.createElement("canvas").getContext("2d");
+        copy.drawImage(canvas, Math.round((box.x - x) * devicePixelRatio), Math.round((box.y + 6 - y) * devicePixelRatio));
+        return copy.getImageData(0, 0, 1, 1).data.join();
       }, await at(page, lane, 0.3));
     const pixels = async () => (await settled(page), [await pixel("Queue 1"), await pixel("Queue 2")]);
     const before = await pixels();

@@ -129,9 +129,9 @@ impl Starts<'_> {
         let idle = previous.row().map_or(i64::MAX, |previous| start - ops.end[previous]);
         let is_starved =
             idle > if submitted > 0 { SLOW_LAUNCH_NS } else { MIN_DELAY_NS.max(2 * usual.gap) };
-        (called + usual.latency + submitted)
-            .max(if is_starved { returned } else { called })
-            .min(start)
+        // A blocking copy, though, returns late because its op was late.
+        let is_held = is_starved && !self.calls.role(calls, call).blocks;
+        (called + usual.latency + submitted).max(if is_held { returned } else { called }).min(start)
     }
 
     /// The host's last wait before `call`, which is mostly `guess` again.

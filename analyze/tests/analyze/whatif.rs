@@ -229,6 +229,18 @@ fn a_selection_keeps_the_gain_of_each_of_its_stretches() {
 }
 
 #[test]
+fn a_blocking_copy_on_its_own_engine_follows_the_kernel_before_it() {
+    let mut recording = Recording::new();
+    for at in (0..10).map(|step| step * 4000 * US) {
+        recording.on(0, 0).kernel("alpha", at, at + 10 * US, at + 2000 * US);
+        let call = recording.call("hipMemcpyWithStream", at + 20 * US, at + 3010 * US);
+        recording.on(0, 1).op("CopyDeviceToHost", call, at + 2005 * US, at + 3000 * US);
+    }
+    let run = recording.analyse().what_if(&speedup("alpha=2")).unwrap().run;
+    assert_eq!(run.saved_ns, 10 * 995 * US);
+}
+
+#[test]
 fn a_lead_from_before_the_trace_is_not_spent() {
     // The host launches a kernel every 600 µs, and is 50 ms ahead.
     let mut recording = Recording::new();
