@@ -34,7 +34,7 @@ pub(super) fn read(metadata: &[(String, String)], ops: &Ops, calls: &[Vec<CallRo
 
 /// Captures that list no pauses still show them: a range that lies in a pause uses up an id.
 fn skipped_ids(ops: &Ops, calls: &[Vec<CallRow>]) -> Vec<Pause> {
-    let markers = ops.chunks.iter().flat_map(|it| it.markers.iter().zip(&it.marker_roctx_ids));
+    let markers = ops.markers.rows.iter().zip(&ops.markers.roctx_ids);
     let mut rows: Vec<_> =
         markers.map(|(it, &id)| ([it.pid, it.tid], id, it.start, it.end)).collect();
     if !rows.is_empty() {

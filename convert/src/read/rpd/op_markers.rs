@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rtl_model::{IdIndex, Link, MarkerRow, OpRow, UNKNOWN};
 
 use super::exported::PartNote;
-use super::ops::{Chunk, Ops};
+use super::ops::{Chunk, Markers, Ops};
 use super::tally::{Fault, Tally};
 
 /// Moves the markers among `ops` to the end of `all`, and links ops to them. If there are any, it
@@ -20,14 +20,8 @@ pub(super) fn connect(
     parts: &[PartNote],
     tally: &mut Tally,
 ) -> bool {
-    let count = ops.chunks.iter().map(|chunk| chunk.markers.len()).sum();
-    let (mut markers, mut ids) = (Vec::with_capacity(count), Vec::with_capacity(count));
-    let mut parent_ids = Vec::new();
-    for chunk in &mut ops.chunks {
-        parent_ids.extend(std::mem::take(&mut chunk.marker_parents));
-        markers.extend(std::mem::take(&mut chunk.markers));
-        ids.extend(std::mem::take(&mut chunk.marker_roctx_ids));
-    }
+    let Markers { rows: mut markers, roctx_ids: ids, parents: parent_ids } =
+        std::mem::take(&mut ops.markers);
     let files = merged_files(&mut markers, parts);
     for ids in files.iter().map(|rows| &ids[rows.clone()]) {
         if ops.has_roctx_ids && ids.iter().any(|&id| id != 0) {
@@ -35,23 +29,27 @@ pub(super) fn connect(
         }
     }
     let rows_before = all.iter().map(Vec::len).sum();
-    let finder = Finder::new(&markers, &ids, rows_before);
+    let nested = |ids_repeat: bool| {
+        let of_file = |rows: &Range<usize>| {
+            let (first, rows) = (rows.start, rows.clone());
+            let found = parents(&markers[rows.clone()], &ids[rows], ids_repeat);
+            found.into_iter().map(move |parent| parent.shifted(first))
+        };
+        Vec::from_iter(files.iter().flat_map(of_file))
+    };
+    let link = || {
+        let finder = Finder::new(&markers, &ids, rows_before);
+        (ops.chunks.par_iter_mut().map(|chunk| finder.link(chunk)).sum::<u64>(), finder)
+    };
+    // Ids seldom repeat, so the nesting need not wait to hear whether they do.
+    let ((dangling, finder), guess) =
+        rayon::join(link, || (!ops.has_parents).then(|| nested(false)));
+    let parents = match guess {
+        None => parent_ids.iter().map(|&id| finder.index.find(id)).collect(),
+        Some(_) if finder.reuses() > 0 => nested(true),
+        Some(parents) => parents,
+    };
     tally.count_many(Fault::MarkerIdReused, finder.reuses());
-    let (dangling, parents) = rayon::join(
-        || ops.chunks.par_iter_mut().map(|chunk| finder.link(chunk)).sum(),
-        || {
-            if ops.has_parents {
-                return parent_ids.iter().map(|&id| finder.index.find(id)).collect();
-            }
-            let of_file = |rows: &Range<usize>| {
-                let first = rows.start;
-                let found =
-                    parents(&markers[rows.clone()], &ids[rows.clone()], finder.reuses() > 0);
-                found.into_iter().map(move |parent| parent.shifted(first))
-            };
-            files.iter().flat_map(of_file).collect::<Vec<_>>()
-        },
-    );
     tally.count_many(Fault::DanglingLink, dangling);
     if markers.is_empty() {
         return false;

@@ -1,7 +1,9 @@
 //! `rocpd_op`: GPU ops, and rocm-trace-lite's markers.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
+use rayon::prelude::*;
 use rtl_model::{Link, MarkerRow, OpKind, OpPids, OpRow, PackedOps, UNKNOWN};
 
 use super::strings::Strings;
@@ -13,10 +15,11 @@ use crate::sqlite::{Column, Error, Row, Table};
 
 pub(super) struct Ops {
     pub(super) chunks: Vec<Chunk>,
+    pub(super) markers: Markers,
     pub(super) index: RowIndex,
     pub(super) gpus: BTreeSet<i32>,
     pub(super) has_roctx_ids: bool,
-    /// Whether [`Chunk::marker_parents`] is filled, as in the traces of `rtl trace`.
+    /// Whether [`Markers::parents`] is filled, as in the traces of `rtl trace`.
     pub(super) has_parents: bool,
     pub(super) unusable: u64,
     /// Of ops, markers and their `roctxId`s.
@@ -30,10 +33,7 @@ pub(super) struct Chunk {
     pub(super) op_markers: Vec<Link>,
     /// The `roctxId` of the ops, stored where it changes: that row, and the id from there on.
     pub(super) op_roctx_ids: Vec<(usize, i64)>,
-    pub(super) markers: Vec<MarkerRow>,
-    pub(super) marker_roctx_ids: Vec<i64>,
-    /// The `roctxId` of each marker's parent, or 0.
-    pub(super) marker_parents: Vec<i64>,
+    markers: Markers,
     pids: OpPids,
     last_roctx_id: i64,
     largest_id: i64,
@@ -43,6 +43,37 @@ pub(super) struct Chunk {
     low_gpus: u64,
     string_cursor: usize,
     tally: Tally,
+}
+
+#[derive(Default)]
+pub(super) struct Markers {
+    pub(super) rows: Vec<MarkerRow>,
+    pub(super) roctx_ids: Vec<i64>,
+    /// The `roctxId` of each one's parent, or 0.
+    pub(super) parents: Vec<i64>,
+}
+
+impl Markers {
+    fn join(chunks: Vec<Self>) -> Self {
+        Self {
+            rows: concat(chunks.iter().map(|it| &it.rows[..]).collect()),
+            roctx_ids: concat(chunks.iter().map(|it| &it.roctx_ids[..]).collect()),
+            parents: concat(chunks.iter().map(|it| &it.parents[..]).collect()),
+        }
+    }
+}
+
+/// On all threads, since most of the time goes in fresh pages.
+fn concat<T: Clone + Send + Sync>(lists: Vec<&[T]>) -> Vec<T> {
+    let mut starts = vec![0];
+    lists.iter().for_each(|list| starts.push(starts[starts.len() - 1] + list.len()));
+    let item = |list: &mut usize, row: usize| {
+        if !(starts[*list]..starts[*list + 1]).contains(&row) {
+            *list = starts.partition_point(|&start| start <= row) - 1;
+        }
+        lists[*list][row - starts[*list]].clone()
+    };
+    (0..starts[lists.len()]).into_par_iter().map_init(|| 0, item).collect()
 }
 
 impl Ops {
@@ -98,10 +129,16 @@ pub(super) fn read(
         file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
             chunk.ops.finish();
             trim(&mut chunk.op_roctx_ids);
-            trim(&mut chunk.markers);
+            trim(&mut chunk.markers.rows);
         })?;
-    let mut index = RowIndex::join(chunks.iter_mut().map(|chunk| std::mem::take(&mut chunk.index)));
-    tally.count_many(Fault::DuplicateId, index.drop_repeats());
+    let (indexes, markers): (Vec<_>, Vec<_>) =
+        chunks.iter_mut().map(|chunk| (take(&mut chunk.index), take(&mut chunk.markers))).unzip();
+    let join_indexes = || {
+        let mut index = RowIndex::join(indexes);
+        (index.drop_repeats(), index)
+    };
+    let ((repeats, index), markers) = rayon::join(join_indexes, || Markers::join(markers));
+    tally.count_many(Fault::DuplicateId, repeats);
     let mut gpus = BTreeSet::new();
     for chunk in &chunks {
         tally.add(&chunk.tally);
@@ -111,7 +148,7 @@ pub(super) fn read(
     let largest_id = chunks.iter().map(|chunk| chunk.largest_id).max().unwrap_or(0);
     let unusable = chunks.iter().map(|chunk| chunk.tally.get(Fault::UnusableRow)).sum();
     let (has_roctx_ids, has_parents) = (reader.roctx_id.exists(), reader.parent.exists());
-    Ok(Ops { chunks, index, gpus, has_roctx_ids, has_parents, unusable, largest_id })
+    Ok(Ops { chunks, markers, index, gpus, has_roctx_ids, has_parents, unusable, largest_id })
 }
 
 impl Reader<'_> {
@@ -132,10 +169,18 @@ impl Reader<'_> {
             let (pid, tid) = (tally.optional(row, self.pid), tally.optional(row, self.tid));
             let parent = Link::NONE;
             if self.parent.exists() {
-                chunk.marker_parents.push(row.integer(self.parent).unwrap_or(0));
+                chunk.markers.parents.push(row.integer(self.parent).unwrap_or(0));
             }
-            chunk.markers.push(MarkerRow { id, pid, tid, start, end, name: name.text, parent });
-            return chunk.marker_roctx_ids.push(roctx_id);
+            chunk.markers.rows.push(MarkerRow {
+                id,
+                pid,
+                tid,
+                start,
+                end,
+                name: name.text,
+                parent,
+            });
+            return chunk.markers.roctx_ids.push(roctx_id);
         }
         let gpu = match gpu {
             Some(gpu @ 0..) => gpu,
