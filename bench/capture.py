@@ -17,9 +17,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from measure import MB, verdict
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILT = ROOT / "target" / "bench" / "capture"
-MB = 1e6
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,6 @@ def lost_to_a_kill_ms(library: Path) -> float:
             sys.exit("the simulator ran no kernels")
         missing = ran - set(kernel_ends(spool.read_bytes()))
     return (killed - min(missing, default=killed)) / 1e6
-
-
-def verdict(finding: str, met: bool) -> bool:
-    print(finding if met else f"{finding}  MISSED")
-    return met
 
 
 def build_library() -> Path:

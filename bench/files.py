@@ -15,7 +15,7 @@ from pathlib import Path
 
 import processes
 from generate import GPUS
-from measure import MB, measure, warm
+from measure import MB, measure, verdict, warm
 from processes import Process
 
 SCALE, MAX_GROWTH, MAX_BYTES_PER_EVENT = 10, 12, 150
@@ -116,11 +116,6 @@ class Bench:
             line = f"{write.__name__:<26} {own:6.0f} MB {peak:6.0f} MB {each:7.0f}"
             all_met &= verdict(line, each <= MAX_BYTES_PER_EVENT)
         return all_met
-
-
-def verdict(line: str, met: bool) -> bool:
-    print(f"{line}  {'' if met else 'MISSED'}".rstrip(), flush=True)
-    return met
 
 
 def main() -> int:

@@ -50,6 +50,12 @@ def once(command: Sequence[str | Path], times_itself: bool) -> Measurement:
     return Measurement(seconds, cpu_seconds, usage.ru_maxrss * 1024 / MB, output / MB)
 
 
+def verdict(line: str, met: bool) -> bool:
+    """Prints a result, marked if it misses its target."""
+    print(f"{line}  {'' if met else 'MISSED'}".rstrip(), flush=True)
+    return met
+
+
 def warm(path: Path) -> None:
     """Brings a file, or the files of a folder, into the page cache."""
     for name in path.iterdir() if path.is_dir() else [path]:

@@ -21,7 +21,7 @@ from pathlib import Path
 import generate
 import kineto
 import shapes
-from measure import MB, Measurement, measure, warm
+from measure import MB, Measurement, measure, verdict, warm
 
 BENCH = Path(__file__).resolve().parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCH.parent / "target"))
@@ -108,8 +108,7 @@ class Bench:
         return self.results[case.name]
 
     def verdict(self, line: str, met: bool) -> None:
-        self.all_met &= met
-        print(f"{line}  {'' if met else 'MISSED'}".rstrip(), flush=True)
+        self.all_met &= verdict(line, met)
 
     def heading(self, title: str, last: str = "") -> None:
         columns = f"{'time':>10} {'ratio':>9} {'CPU':>9} {'memory':>9} {'output':>10} {last:>8}"
