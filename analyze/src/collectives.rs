@@ -16,7 +16,7 @@ use crate::intervals::Layers;
 use crate::tables::table;
 use crate::{Analysis, Role};
 pub(crate) use matching::Group;
-use rounds::Arrival;
+pub(crate) use rounds::Arrival;
 pub use sizes::CollectiveSize;
 
 table! {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::dependencies::launched_at;
 use crate::distribution::percent;
 use crate::replay::{Cycle, Edits, Replay, Stretch, StretchKind};
 use crate::tables::table;
@@ -174,8 +175,8 @@ impl Analysis {
             };
             let (host, Range { start, mut end }) = (&hosts.all[host], stretch.time);
             let recorded = |time: i64| time.saturating_sub(shift);
-            let mut launches =
-                host.launches[..host.launch_from(recorded(end))].iter().rev().peekable();
+            let launches = &host.launches[..host.launch_from(&self.trace, recorded(end))];
+            let mut launches = launches.iter().rev().map(|&op| op as usize).peekable();
             let begun =
                 host.calls.partition_point(|&call| calls.start[call as usize] < recorded(end));
             let mut op = stretch.op;
@@ -189,8 +190,8 @@ impl Analysis {
             };
             for call in host.calls[..begun].iter().rev().map(|&call| call as usize) {
                 let (called, returned) = (calls.start[call], calls.end[call]);
-                let launched = std::iter::from_fn(|| launches.next_if(|it| it.0 >= called)).last();
-                let own = launched.map_or(op, |&(_, first)| first as usize);
+                let is_since = |&op: &usize| launched_at(&self.trace, op) >= called;
+                let own = std::iter::from_fn(|| launches.next_if(is_since)).last().unwrap_or(op);
                 let is_long = returned - called >= MIN_CALL_NS;
                 let turns = (steps.step_of(own), steps.phase_of(own))
                     != (steps.step_of(op), steps.phase_of(op));

@@ -18,23 +18,32 @@ mod waits;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rtl_model::Link;
+use rtl_model::{Link, Trace};
 
 use crate::Analysis;
-use crate::steps::split_by_gpu;
-pub(crate) use hosts::Hosts;
+use crate::collectives::Arrival;
+use crate::host::SLOW_LAUNCH_NS;
+pub(crate) use hosts::{Hosts, launched_at};
 
 pub(crate) struct Dependencies {
-    /// By row of ops.
-    pub(crate) nodes: Vec<Node>,
-    /// By the op that waits.
-    pub(crate) edges: Vec<Edge>,
+    /// Beside the trace's GPUs.
+    pub(crate) gpus: Vec<GpuGraph>,
     pub(crate) hosts: Hosts,
     /// Host by host, and then in order. Each host's first stands for its start.
     pub(crate) waits: Vec<Wait>,
     pub(crate) members: Vec<Member>,
     /// The members of each collective.
     pub(crate) rounds: Vec<Range<usize>>,
+}
+
+pub(crate) struct GpuGraph {
+    first_op: usize,
+    /// Beside the GPU's recorded ops.
+    nodes: Vec<Node>,
+    /// By the op that waits.
+    edges: Vec<Edge>,
+    /// Waits that are a host's start, each with the least slack of some launches that follow it.
+    least_slacks: Vec<(usize, i64)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,7 +56,7 @@ pub(crate) struct Node {
     pub(crate) launch_slack: i64,
     pub(crate) member: Link,
     /// The first of its edges.
-    pub(crate) edges: Link,
+    edges: Link,
 }
 
 /// An op's start depends on the end of another than the one before it.
@@ -103,14 +112,44 @@ pub(crate) struct Member {
     pub(crate) wait: Option<i64>,
 }
 
+impl GpuGraph {
+    #[inline]
+    pub(crate) fn node(&self, op: usize) -> &Node {
+        &self.nodes[op - self.first_op]
+    }
+
+    #[inline]
+    pub(crate) fn edges_of(&self, op: usize) -> &[Edge] {
+        let Some(first) = self.node(op).edges.row() else { return &[] };
+        self.edges[first..].chunk_by(|a, b| a.op == b.op).next().unwrap_or_default()
+    }
+}
+
 impl Dependencies {
-    pub(crate) fn edges_of(&self, op: usize) -> impl Iterator<Item = &Edge> {
-        let first = self.nodes[op].edges.row().unwrap_or(self.edges.len());
-        self.edges[first..].iter().take_while(move |edge| edge.op as usize == op)
+    /// That of the GPU which ran `op`, in recorded time.
+    #[inline]
+    pub(crate) fn around(&self, op: usize) -> &GpuGraph {
+        &self.gpus[self.gpus.partition_point(|gpu| gpu.first_op <= op) - 1]
+    }
+
+    #[inline]
+    pub(crate) fn node(&self, op: usize) -> &Node {
+        self.around(op).node(op)
+    }
+
+    /// The wait that stands for the start of `host`.
+    pub(crate) fn first_wait(&self, host: usize) -> usize {
+        self.waits.partition_point(|wait| wait.host < host)
+    }
+
+    /// Whether the host of `op` was well ahead of its GPUs when the trace began.
+    pub(crate) fn began_ahead(&self, trace: &Trace, op: usize) -> bool {
+        let host = self.hosts.of_op(trace, trace.gpu_of(op), op);
+        host.is_some_and(|host| self.waits[self.first_wait(host)].lead > SLOW_LAUNCH_NS)
     }
 
     pub(crate) fn has_unexplained_gaps(&self) -> bool {
-        self.edges.iter().any(|edge| edge.kind == EdgeKind::Unexplained)
+        self.gpus.iter().flat_map(|gpu| &gpu.edges).any(|edge| edge.kind == EdgeKind::Unexplained)
     }
 }
 
@@ -119,18 +158,14 @@ impl Analysis {
         self.cached(|| {
             let (trace, calls) = (&self.trace, self.host_calls());
             let hosts = Hosts::of(trace);
-            let pauses = Vec::from_iter((0..trace.gpus.len()).map(|gpu| self.pauses(gpu)));
-            let mut nodes = Vec::new();
-            nodes.par_extend(rayon::iter::repeat_n(Node::default(), trace.ops.id.len()));
-
-            let shares = split_by_gpu(&mut nodes, &trace.gpus).into_par_iter().enumerate();
-            let lanes: Vec<_> = shares
-                .flat_map_iter(|(gpu, nodes)| lanes::of_gpu(trace, &hosts, gpu, nodes))
-                .collect();
+            let gpus = || (0..trace.gpus.len()).into_par_iter();
+            let (lanes, previous): (Vec<_>, Vec<_>) =
+                gpus().map(|gpu| lanes::of_gpu(trace, &hosts, gpu)).unzip();
             let mut of_hosts = vec![Vec::new(); hosts.all.len()];
-            for lane in &lanes {
+            for lane in lanes.iter().flatten() {
                 lane.host.into_iter().for_each(|host| of_hosts[host].push(lane));
             }
+            let pauses = Vec::from_iter((0..trace.gpus.len()).map(|gpu| self.pauses(gpu)));
             let paused =
                 Vec::from_iter(pauses.iter().map(|it| waits::of_pauses(trace, &hosts, it)));
             let of_host = |host: usize| {
@@ -146,33 +181,28 @@ impl Analysis {
 
             let starts =
                 starts::Starts { trace, calls, hosts: &hosts, waits: &waits, streams: &streams };
-            let shares = split_by_gpu(&mut nodes, &trace.gpus).into_par_iter().enumerate();
-            let edges: Vec<_> = shares
-                .flat_map_iter(|(gpu, nodes)| starts.link(gpu, &pauses[gpu], nodes))
-                .collect();
-            for (place, edge) in edges.iter().enumerate().rev() {
-                nodes[edge.op as usize].edges = Link::to(place);
-            }
-            waits::find_leads(&nodes, &mut waits);
-
-            let (mut members, mut rounds) = (Vec::new(), Vec::new());
-            self.visit_collectives(|arrivals| {
-                let first = members.len();
-                for it in arrivals {
-                    nodes[it.op].member = Link::to(members.len());
-                    let (gpu, wait) = (trace.gpu_of(it.op), it.stayed.then_some(it.wait));
-                    members.push(Member {
-                        op: it.op,
-                        gpu,
-                        round: rounds.len(),
-                        lead: it.lead,
-                        wait,
-                    });
-                }
-                rounds.push(first..members.len());
-            });
-            Dependencies { nodes, edges, hosts, waits, members, rounds }
+            drop(lanes);
+            let link = |(gpu, previous): (_, Vec<_>)| starts.link(gpu, &pauses[gpu], &previous);
+            let mut gpus: Vec<_> = gpus().zip(previous).map(link).collect();
+            waits::find_leads(&gpus, &mut waits);
+            let (members, rounds) = self.link_collectives(&mut gpus);
+            Dependencies { gpus, hosts, waits, members, rounds }
         })
+    }
+
+    fn link_collectives(&self, graphs: &mut [GpuGraph]) -> (Vec<Member>, Vec<Range<usize>>) {
+        let (mut members, mut rounds) = (Vec::new(), Vec::new());
+        self.visit_collectives(|arrivals| {
+            let (first, round) = (members.len(), rounds.len());
+            for &Arrival { op, lead, stayed, wait, .. } in arrivals {
+                let gpu = self.trace.gpu_of(op);
+                let GpuGraph { first_op, nodes, .. } = &mut graphs[gpu];
+                nodes[op - *first_op].member = Link::to(members.len());
+                members.push(Member { op, gpu, round, lead, wait: stayed.then_some(wait) });
+            }
+            rounds.push(first..members.len());
+        });
+        (members, rounds)
     }
 
     /// The ops on either side of each gap that was not recorded, or had no requests.

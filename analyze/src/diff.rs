@@ -27,13 +27,11 @@ mod step_costs;
 mod verdict;
 mod wording;
 
-use std::{panic, thread};
-
 pub use rows::{
     DiffCategory, DiffKernel, DiffMix, DiffNote, DiffPart, DiffPhase, DiffRun, DiffSummary,
 };
 
-use crate::{Analysis, DiffExplanation, DiffMetric, counters};
+use crate::{Analysis, DiffExplanation, DiffMetric, counters, threads};
 use parts::Parts;
 use side::Side;
 
@@ -172,10 +170,6 @@ impl Diff {
     }
 }
 
-/// On threads, since an analysis must not be asked from inside rayon's tasks.
 fn on_both<T: Send>(work: impl Fn(usize) -> T + Sync) -> [T; 2] {
-    thread::scope(|scope| {
-        let b = scope.spawn(|| work(1));
-        [work(0), b.join().unwrap_or_else(|cause| panic::resume_unwind(cause))]
-    })
+    threads::both(|| work(0), || work(1)).into()
 }

@@ -12,9 +12,9 @@ mod steps;
 
 use std::cmp::Reverse;
 
-use crate::Analysis;
 use crate::distribution::percent;
 use crate::tables::table;
+use crate::{Analysis, threads};
 
 const MAX_FINDINGS: usize = 5;
 /// Health codes after which idle time may really be work that was not recorded.
@@ -146,33 +146,37 @@ impl Analysis {
 
     fn found(&self) -> &Findings {
         self.cached(|| {
-            let scale = Scale { gpus: self.overview().gpus, spans_ns: self.spans_ns() };
-            let has = |code: &str| {
-                self.health().iter().any(|row| row.code == code && row.severity != "info")
-            };
-            let missing_work = MISSING_WORK.into_iter().find(|code| has(code));
-            let mut found = ranks::find(self, scale);
-            found.extend(steps::find(self, scale));
-            found.extend(stacks::late_rank(self));
-            if missing_work.is_none() && !has("impossible_duration") {
-                found.extend(kernels::find(self, scale));
-                found.extend(operators::find(self, scale));
-            }
-            if missing_work.is_none() && !self.is_counter_run() {
-                found.extend(idle::find(self, scale));
-            }
-            // Work that is missing would be replayed as time that the host took.
-            if missing_work.is_none() && !has("impossible_duration") && !self.is_counter_run() {
-                gains::predict(self, &mut found);
-            }
-            found.sort_by_key(|(it, _)| Reverse((it.gain_ns.or(it.at_stake_ns), it.at_stake_ns)));
-            found.splice(..0, self.incomplete_trace(missing_work));
-            let ranked = (1..).zip(found).take(MAX_FINDINGS);
-            let (rows, subjects) = ranked
-                .map(|(rank, (finding, subject))| (Finding { rank, ..finding }, subject))
-                .unzip();
-            Findings { rows, subjects }
+            // The replays come last, but their graph needs few of the tables.
+            let has_launches = !self.trace.calls.id.is_empty();
+            threads::both(|| has_launches.then(|| self.dependencies()), || self.find()).1
         })
+    }
+
+    fn find(&self) -> Findings {
+        let scale = Scale { gpus: self.overview().gpus, spans_ns: self.spans_ns() };
+        let has =
+            |code: &str| self.health().iter().any(|row| row.code == code && row.severity != "info");
+        let missing_work = MISSING_WORK.into_iter().find(|code| has(code));
+        let mut found = ranks::find(self, scale);
+        found.extend(steps::find(self, scale));
+        found.extend(stacks::late_rank(self));
+        if missing_work.is_none() && !has("impossible_duration") {
+            found.extend(kernels::find(self, scale));
+            found.extend(operators::find(self, scale));
+        }
+        if missing_work.is_none() && !self.is_counter_run() {
+            found.extend(idle::find(self, scale));
+        }
+        // Work that is missing would be replayed as time that the host took.
+        if missing_work.is_none() && !has("impossible_duration") && !self.is_counter_run() {
+            gains::predict(self, &mut found);
+        }
+        found.sort_by_key(|(it, _)| Reverse((it.gain_ns.or(it.at_stake_ns), it.at_stake_ns)));
+        found.splice(..0, self.incomplete_trace(missing_work));
+        let ranked = (1..).zip(found).take(MAX_FINDINGS);
+        let (rows, subjects) =
+            ranked.map(|(rank, (finding, subject))| (Finding { rank, ..finding }, subject)).unzip();
+        Findings { rows, subjects }
     }
 
     fn incomplete_trace(&self, missing_work: Option<&str>) -> Option<Found> {

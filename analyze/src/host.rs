@@ -109,7 +109,12 @@ impl HostCalls {
         calls.name.keys()[call].row().map(|key| self.roles[key]).unwrap_or_default()
     }
 
+    pub(crate) fn any(&self, is_wanted: impl Fn(&CallRole) -> bool) -> bool {
+        self.roles.iter().any(is_wanted)
+    }
+
     /// The ops that `call` ran, if it replayed a graph.
+    #[inline]
     pub(crate) fn replay_of(&self, call: usize) -> Option<&Replay> {
         self.graph_launches.binary_search(&call).ok().map(|place| &self.replays[place])
     }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::attribution::Launchers;
 use crate::selection::Narrowing;
 use crate::steps::Steps;
-use crate::{Analysis, Communication, NameInfo, Signature};
+use crate::{Analysis, Communication, NameInfo, Signature, threads};
 pub use anonymiser::{Anonymiser, Privacy};
 
 /// The code of the finding that marks a redacted run.
@@ -56,12 +56,10 @@ use pattern;
 impl Analysis {
     /// The same numbers, without what `privacy` leaves out.
     pub fn without_names(&self, privacy: Privacy) -> Self {
-        let anonymiser = std::thread::scope(|scope| {
-            // What will be carried over.
-            scope.spawn(|| self.trace_checks());
-            scope.spawn(|| (self.launchers(), self.durations()));
-            Anonymiser::new(&[self], &[], privacy)
-        });
+        let carried_over =
+            || threads::both(|| self.trace_checks(), || (self.launchers(), self.durations()));
+        let (_, anonymiser) =
+            threads::both(carried_over, || Anonymiser::new(&[self], &[], privacy));
         self.anonymised(&anonymiser)
     }
 

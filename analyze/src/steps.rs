@@ -133,6 +133,8 @@ pub(crate) struct Steps {
     pub(crate) rows: Vec<Step>,
     pub(crate) phase_names: Vec<String>,
     pub(crate) health: Health,
+    /// Beside `rows`.
+    first_ops: Vec<usize>,
     segment_of_op: Arc<Vec<Link>>,
     /// The phase and step of each segment.
     segments: Vec<(usize, Link)>,
@@ -189,6 +191,12 @@ impl Steps {
         self.segment_of_op[op].row().and_then(|segment| self.segments[segment].1.row())
     }
 
+    /// The rows of the ops of the step in this row, by start.
+    pub(crate) fn ops_of(&self, row: usize) -> impl Iterator<Item = usize> {
+        let own = (self.first_ops[row]..).filter(move |&op| self.step_of(op) == Some(row));
+        own.take(self.rows[row].ops as usize)
+    }
+
     /// All ops of `gpu`, in stretches of one phase.
     pub(crate) fn phase_runs(
         &self,
@@ -227,6 +235,7 @@ impl Steps {
             idle_steps: attribution.idle_steps(),
             phase_names: attribution.into_phase_names(),
             rows: Vec::new(),
+            first_ops: Vec::new(),
             segments: Vec::new(),
         };
         let gpus = trace.gpus.iter().zip(&segments).zip(&extents);
@@ -237,8 +246,8 @@ impl Steps {
                 *segment = segment.row().map_or(Link::NONE, |segment| places[segment]);
             }
         });
-        let Table { rows, phase_names, segments, .. } = table;
-        Self { rows, phase_names, health, segment_of_op: segment_of_op.into(), segments }
+        let Table { rows, phase_names, first_ops, segments, .. } = table;
+        Self { rows, phase_names, health, first_ops, segment_of_op: segment_of_op.into(), segments }
     }
 }
 
@@ -249,6 +258,7 @@ struct Table<'trace> {
     idle_steps: Vec<(u32, i64)>,
     phase_names: Vec<String>,
     rows: Vec<Step>,
+    first_ops: Vec<usize>,
     segments: Vec<(usize, Link)>,
 }
 
@@ -268,6 +278,7 @@ impl Table<'_> {
             if segment.is_step {
                 let number = (self.rows.len() - first_row) as i64 + 1;
                 self.rows.push(Step { gpu: gpu.number, number, ..self.row(segment, &extents[at]) });
+                self.first_ops.push(extents[at].first_op);
                 markers.push(segment.marker);
             }
         }

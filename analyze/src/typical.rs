@@ -67,13 +67,8 @@ impl Analysis {
 
     /// The rows of a step's ops, by start.
     fn ops_of(&self, step: &Step) -> Vec<usize> {
-        let (Trace { ops, gpus, .. }, steps) = (&self.trace, self.step_table());
-        let rows = gpus[gpus.partition_point(|gpu| gpu.number < step.gpu)].ops.clone();
-        let first =
-            rows.start + ops.start[rows.clone()].partition_point(|&start| start < step.start_ns);
-        let own = (first..rows.end)
-            .filter(|&op| steps.step_of(op).is_some_and(|row| steps.rows[row].id == step.id));
-        own.take(step.ops as usize).collect()
+        let row = self.steps().element_offset(step);
+        row.into_iter().flat_map(|row| self.step_table().ops_of(row)).collect()
     }
 
     fn typical_of(&self, phase: &str) -> Option<Vec<TypicalOp>> {

@@ -12,7 +12,7 @@ use std::ops::Range;
 use crate::distribution::percent;
 use crate::replay::{Cycle, Edits, Replay};
 use crate::tables::table;
-use crate::{Analysis, CriticalShare, units};
+use crate::{Analysis, CriticalShare, threads, units};
 pub use change::{Change, ChangeError, Roof, Speedup, WhatIfChange};
 pub use steps::WhatIfPhase;
 
@@ -57,17 +57,14 @@ impl Analysis {
         if self.dependencies().has_unexplained_gaps() {
             edits.push(Edits { blames_host: true, ..edits[0].clone() });
         }
-        let replays = side_by_side(&edits, |edits| {
+        let replays = threads::map(&edits, |edits| {
             Replay::of(self, edits).map(|it| (self.span_after(&it), it))
         });
         let mut replays = replays.into_iter().collect::<Result<Vec<_>, _>>()?;
         replays.sort_by_key(|&(after_ns, _)| after_ns);
         let ((after_ns, best), (most_ns, _)) = (&replays[0], &replays[replays.len() - 1]);
-        let (mut run, split) = std::thread::scope(|scope| {
-            let run = scope.spawn(|| self.outcome(best, *after_ns));
-            let split = self.split_of(best);
-            (run.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)), split)
-        });
+        let (mut run, split) =
+            threads::both(|| self.outcome(best, *after_ns), || self.split_of(best));
         run.least_saved_ns = run.before_ns - most_ns;
         Ok(WhatIf {
             run,
@@ -108,18 +105,13 @@ impl Analysis {
     fn span_after(&self, replay: &Replay<'_>) -> i64 {
         let (ops, recorded) = (&self.trace.ops, &self.trace.recorded);
         let of_gpu = |gpu: usize| {
-            let mut rows = recorded.ops(gpu);
-            let moved = |time: &Range<i64>| {
-                let first = rows.start;
-                rows.start += ops.start[rows.clone()].partition_point(|&start| start <= time.end);
-                let Some(end) = (first..rows.start).map(|op| replay.end(op)).max() else {
-                    return time.clone();
-                };
+            let moved = |(time, extent): (&Range<i64>, &Option<(usize, usize)>)| {
+                let Some((first, last)) = *extent else { return time.clone() };
                 // A selection's stretch may begin with the gap before its first op.
                 let start = replay.start(first).saturating_sub(ops.start[first] - time.start);
-                start.max(self.run_start(gpu)).min(end)..end
+                start.max(self.run_start(gpu)).min(replay.end(last))..replay.end(last)
             };
-            recorded.stretches(gpu).iter().map(moved).collect()
+            recorded.stretches(gpu).iter().zip(replay.extents(gpu)).map(moved).collect()
         };
         let stretches: Vec<Vec<_>> = (0..self.trace.gpus.len()).map(of_gpu).collect();
         self.span_of(|gpu| &stretches[gpu]).unwrap_or(0)
@@ -148,10 +140,10 @@ impl Analysis {
         let roles = self.roles();
         let is_unmatched = |&op: &usize| {
             roles[trace.ops.name_key(op)] == crate::Role::Communication
-                && !graph.nodes[op].member.is_some()
+                && !graph.node(op).member.is_some()
         };
-        let unmatched: i64 =
-            trace.ops.rows().filter(is_unmatched).map(|op| trace.ops.duration(op)).sum();
+        let recorded = (0..trace.gpus.len()).flat_map(|gpu| trace.recorded.ops(gpu));
+        let unmatched: i64 = recorded.filter(is_unmatched).map(|op| trace.ops.duration(op)).sum();
         let ranks = (unmatched > self.spans_ns() / 100).then(|| {
             format!(
                 "Communication with no counterpart in the trace takes {}. Its waiting is replayed as work, \
@@ -168,20 +160,4 @@ impl Analysis {
         });
         [launches, ranks, counters, missing].into_iter().flatten().collect()
     }
-}
-
-/// On threads, since the analysis must not be asked from inside rayon's tasks.
-pub(crate) fn side_by_side<'a, T: Sync, R: Send>(
-    items: &'a [T],
-    work: impl Fn(&'a T) -> R + Sync,
-) -> Vec<R> {
-    let share = items.len().div_ceil(rayon::current_num_threads()).max(1);
-    std::thread::scope(|scope| {
-        let start = |items: &'a [T]| scope.spawn(|| Vec::from_iter(items.iter().map(&work)));
-        let threads = Vec::from_iter(items.chunks(share).map(start));
-        threads
-            .into_iter()
-            .flat_map(|it| it.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)))
-            .collect()
-    })
 }

@@ -234,13 +234,8 @@ impl Database {
     ) -> Result<Vec<State>, Error> {
         let filter = self.filters.get().into_iter().flatten().find(|it| it.table == table.name);
         let start = |rows| start(if filter.is_some() { 0 } else { rows });
-        let visit = |state: &mut State, row: &Row| {
-            if filter.is_none_or(|filter| (filter.keeps)(row)) {
-                visit(state, row);
-            }
-        };
         let read = |buffer: &mut Vec<u8>, segment: &Segment| {
-            let mut state = self.read_segment(table, segment, buffer, start, visit)?;
+            let mut state = self.read_segment(table, segment, buffer, filter, start, &visit)?;
             finish(&mut state);
             if let Segment::Leaves(leaves) = segment {
                 progress.advance((leaves.len() * self.pages.size()) as u64);
@@ -254,7 +249,7 @@ impl Database {
     pub(crate) fn last_rowid(&self, table: &Table) -> Result<Option<i64>, Error> {
         let visit = |last: &mut Option<i64>, row: &Row| *last = (*last).max(Some(row.rowid()));
         let last_of =
-            |segment| self.read_segment(table, &segment, &mut Vec::new(), |_| None, visit);
+            |segment| self.read_segment(table, &segment, &mut Vec::new(), None, |_| None, &visit);
         if table.needs_engine {
             return last_of(Segment::Engine);
         }
@@ -290,15 +285,31 @@ impl Database {
         table: &Table,
         segment: &Segment,
         buffer: &mut Vec<u8>,
+        filter: Option<&RowFilter>,
         start: impl Fn(usize) -> State,
-        visit: impl Fn(&mut State, &Row),
+        visit: &impl Fn(&mut State, &Row),
     ) -> Result<State, Error> {
+        let keeps = |row: &Row| filter.is_none_or(|filter| (filter.keeps)(row));
         self.pages.unless_changed(match segment {
-            Segment::Leaves(leaves) => leaf::scan(&self.pages, table, leaves, buffer, start, visit),
+            Segment::Leaves(leaves) => leaf::scan(
+                &self.pages,
+                table,
+                leaves,
+                buffer,
+                start,
+                #[inline(always)]
+                |state, row| {
+                    if keeps(row) {
+                        (*visit)(state, row);
+                    }
+                },
+            ),
             Segment::Engine => {
                 let mut state = start(0);
                 let scanned = engine::scan(&self.uri()?, &self.pages, table, &mut |row| {
-                    visit(&mut state, row)
+                    if keeps(row) {
+                        visit(&mut state, row);
+                    }
                 });
                 match scanned {
                     Err(error) if !self.is_cut() => Err(error.into()),

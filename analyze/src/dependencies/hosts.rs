@@ -3,6 +3,8 @@
 //! No trace records how such threads hand work to each other, as PyTorch's main thread and its
 //! backward thread do. So they count as one, in the order of their times.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 use rtl_model::Trace;
@@ -28,32 +30,27 @@ pub(crate) struct Hosts {
 pub(crate) struct Host {
     /// Its calls of the runtime, by start.
     pub(crate) calls: Vec<u32>,
-    pub(crate) launches: Launches,
+    /// The first op of each launch, by the launch's start.
+    pub(crate) launches: Vec<u32>,
 }
-
-/// The start of each launch, ascending, and its first op.
-type Launches = Vec<(i64, u32)>;
 
 impl Hosts {
     pub(super) fn of(trace: &Trace) -> Self {
         let Trace { ops, calls, .. } = trace;
         let of_gpu = |gpu: usize| {
-            let (mut by_thread, mut skewed) = (HashMap::<_, Vec<_>>::default(), 0);
-            let mut launches = Vec::new();
+            let (mut by_thread, mut skewed) = (BTreeMap::<_, Vec<_>>::new(), 0);
+            let (mut last_call, mut thread, mut own) = (None, None, &mut Vec::new());
             for op in trace.recorded.ops(gpu) {
-                match launch_of(trace, op) {
-                    Some(_)
-                        if op > 0 && ops.call[op - 1] == ops.call[op] && !launches.is_empty() => {}
-                    Some(call) => launches.push((calls.thread[call], op as u32)),
-                    None => skewed += usize::from(ops.call[op].is_some()),
+                let call = launch_of(trace, op);
+                skewed += usize::from(call.is_none() && ops.call[op].is_some());
+                if let Some(call) = call.filter(|_| call != last_call) {
+                    if thread.replace(calls.thread[call]) != thread {
+                        own = by_thread.entry(calls.thread[call] as usize).or_default();
+                    }
+                    own.push(op as u32);
                 }
+                last_call = call;
             }
-            for run in launches.chunk_by(|a, b| a.0 == b.0) {
-                let timed = run.iter().map(|&(_, op)| (launched_at(trace, op as usize), op));
-                by_thread.entry(run[0].0 as usize).or_default().extend(timed);
-            }
-            let mut by_thread = Vec::from_iter(by_thread);
-            by_thread.sort_by_key(|&(thread, _)| thread);
             (by_thread, skewed)
         };
         let (launches, skewed): (Vec<_>, Vec<_>) =
@@ -72,7 +69,7 @@ impl Hosts {
     }
 
     /// `launches` are by GPU and thread.
-    fn group(&mut self, trace: &Trace, launches: Vec<Vec<(usize, Launches)>>) {
+    fn group(&mut self, trace: &Trace, launches: Vec<BTreeMap<usize, Vec<u32>>>) {
         let process = |thread: usize| (trace.threads[thread].source, trace.threads[thread].pid);
         // Each thread's way to the one that stands for its host.
         let mut leads = Vec::from_iter(0..trace.threads.len());
@@ -83,7 +80,7 @@ impl Hosts {
         };
         for threads in &launches {
             let mut firsts = HashMap::default();
-            for &(thread, _) in threads {
+            for &thread in threads.keys() {
                 let first = *firsts.entry(process(thread)).or_insert(thread);
                 let own = leader(&leads, thread);
                 leads[own] = leader(&leads, first);
@@ -119,8 +116,11 @@ impl Hosts {
         }
         self.all.par_iter_mut().for_each(|host| {
             host.calls.sort_by_key(|&call| calls.start[call as usize]);
-            host.launches.sort();
-            host.launches.dedup_by_key(|&mut (_, op)| trace.ops.call[op as usize]);
+            let time = |&op: &u32| launched_at(trace, op as usize);
+            if !host.launches.iter().map(time).is_sorted_by(|a, b| a < b) {
+                host.launches.sort_by_cached_key(|op| (time(op), *op));
+                host.launches.dedup_by_key(|&mut op| trace.ops.call[op as usize]);
+            }
         });
     }
 
@@ -139,8 +139,8 @@ impl Hosts {
 
 impl Host {
     /// The first launch that starts at `time` or later, by its place.
-    pub(crate) fn launch_from(&self, time: i64) -> usize {
-        self.launches.partition_point(|&(start, _)| start < time)
+    pub(crate) fn launch_from(&self, trace: &Trace, time: i64) -> usize {
+        self.launches.partition_point(|&op| launched_at(trace, op as usize) < time)
     }
 }
 
@@ -153,6 +153,6 @@ fn launch_of(trace: &Trace, op: usize) -> Option<usize> {
 
 /// With no launch in the trace, an op may have been launched at any earlier time.
 #[inline]
-pub(super) fn launched_at(trace: &Trace, op: usize) -> i64 {
+pub(crate) fn launched_at(trace: &Trace, op: usize) -> i64 {
     launch_of(trace, op).map_or(i64::MIN, |call| trace.calls.start[call])
 }

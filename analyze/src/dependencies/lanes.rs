@@ -6,8 +6,7 @@
 use foldhash::HashMap;
 use rtl_model::{Link, Trace};
 
-use super::hosts::launched_at;
-use super::{Hosts, Node};
+use super::{Hosts, launched_at};
 
 /// An op's recorded start may precede the end of the one that it follows by this much.
 const MAX_OVERLAP_NS: i64 = 10_000;
@@ -33,30 +32,38 @@ impl Lane {
     }
 }
 
-/// Also sets `previous` in `nodes`, which are the GPU's.
-pub(super) fn of_gpu(trace: &Trace, hosts: &Hosts, gpu: usize, nodes: &mut [Node]) -> Vec<Lane> {
-    let (ops, first_row) = (&trace.ops, trace.gpus[gpu].ops.start);
+/// Also gives the op before each of the GPU's recorded ops.
+pub(super) fn of_gpu(trace: &Trace, hosts: &Hosts, gpu: usize) -> (Vec<Lane>, Vec<Link>) {
+    let (ops, rows) = (&*trace.ops, trace.recorded.ops(gpu));
     let (mut queues, mut places) = (Vec::<Vec<Lane>>::new(), HashMap::default());
-    let mut last = None;
-    for op in trace.recorded.ops(gpu) {
+    // A GPU mostly goes on with one queue, or back to the one before.
+    let mut recent = [(None, 0); 2];
+    let previous = |op: usize| {
         let (start, end) = (ops.start[op], ops.end[op]);
         let key @ (_, host) = (ops.queue.get(op), hosts.of_op(trace, gpu, op));
-        let place = match last {
-            Some((last_key, place)) if last_key == key => place,
-            _ => last.insert((key, *places.entry(key).or_insert(queues.len()))).1,
-        };
-        queues.resize_with(places.len(), Vec::new);
-        let lanes = &mut queues[place];
-        let is_full = lanes.len() == MAX_LANES_PER_QUEUE;
-        let free = lanes.iter_mut().filter(|lane| is_full || lane.end - start <= MAX_OVERLAP_NS);
-        match free.min_by_key(|lane| lane.end.abs_diff(start)) {
-            Some(lane) => {
-                nodes[op - first_row].previous = Link::to(lane.ops[lane.ops.len() - 1] as usize);
-                lane.ops.push(op as u32);
-                lane.end = end;
+        if recent[0].0 != Some(key) {
+            recent.swap(0, 1);
+            if recent[0].0 != Some(key) {
+                recent[0] = (Some(key), *places.entry(key).or_insert(queues.len()));
+                queues.resize_with(places.len(), Vec::new);
             }
-            None => lanes.push(Lane { gpu, host, ops: vec![op as u32], end }),
         }
-    }
-    queues.into_iter().flatten().collect()
+        let lanes = &mut queues[recent[0].1];
+        let is_full = lanes.len() == MAX_LANES_PER_QUEUE;
+        let is_free = |lane: &&mut Lane| is_full || lane.end - start <= MAX_OVERLAP_NS;
+        let nearest = match &mut lanes[..] {
+            [only] => Some(only).filter(is_free),
+            all => all.iter_mut().filter(is_free).min_by_key(|lane| lane.end.abs_diff(start)),
+        };
+        let Some(lane) = nearest else {
+            lanes.push(Lane { gpu, host, ops: vec![op as u32], end });
+            return Link::NONE;
+        };
+        let previous = Link::to(lane.ops[lane.ops.len() - 1] as usize);
+        lane.ops.push(op as u32);
+        lane.end = end;
+        previous
+    };
+    let previous = rows.map(previous).collect();
+    (queues.into_iter().flatten().collect(), previous)
 }

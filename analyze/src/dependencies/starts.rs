@@ -6,11 +6,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rtl_model::{Link, Trace};
+use rtl_model::{Link, Ops, Trace};
 
-use super::hosts::launched_at;
 use super::waits::SUBMIT_NS;
-use super::{Edge, EdgeKind, Hosts, Node, Pause, Wait};
+use super::{Edge, EdgeKind, GpuGraph, Hosts, Node, Pause, Wait, launched_at};
 use crate::distribution::rank;
 use crate::host::{HostCalls, SLOW_LAUNCH_NS};
 
@@ -40,25 +39,24 @@ struct Usual {
 }
 
 impl Starts<'_> {
-    /// Fills in `nodes`, which are the GPU's, and gives its edges in order.
-    pub(super) fn link(&self, gpu: usize, pauses: &[Pause], nodes: &mut [Node]) -> Vec<Edge> {
-        let (trace, ops, rows) = (self.trace, &self.trace.ops, self.trace.recorded.ops(gpu));
-        let (first_row, first_op) = (trace.gpus[gpu].ops.start, rows.start);
-        let usual = self.usual(gpu, |op| nodes[op - first_row].previous);
+    /// `previous` is beside the GPU's recorded ops.
+    pub(super) fn link(&self, gpu: usize, pauses: &[Pause], previous: &[Link]) -> GpuGraph {
+        let (trace, ops, rows) = (self.trace, &*self.trace.ops, self.trace.recorded.ops(gpu));
+        let first_op = rows.start;
+        let usual = self.usual(gpu, |op| previous[op - first_op]);
         let tolerance = MIN_DELAY_NS.max(2 * usual.gap).max(usual.latency);
         let streams =
             &self.streams[self.streams.partition_point(|it| (it.op as usize) < rows.start)..];
         let (mut streams, mut pauses) = (streams.iter().peekable(), pauses.iter().peekable());
-        let (mut running, mut last_ended) = (BinaryHeap::<Reverse<(i64, usize)>>::new(), None);
+        let mut ended = Ended { next: first_op, running: BinaryHeap::new(), last: None };
+        let (mut nodes, mut least_slacks) = (Vec::with_capacity(rows.len()), Vec::new());
         let (mut edges, mut last_wait, mut paused_until) = (Vec::<Edge>::new(), 0, i64::MIN);
-        for op in rows {
-            let (node, start, first_edge) =
-                (&mut nodes[op - first_row], ops.start[op], edges.len());
-            while running.peek().is_some_and(|Reverse((end, _))| *end <= start) {
-                last_ended = running.pop().map(|Reverse((_, ended))| ended);
+        for (op, &previous) in rows.zip(previous) {
+            let (start, first_edge) = (ops.start[op], edges.len());
+            let mut node = Node { previous, ..Node::default() };
+            while let Some(&edge) = streams.next_if(|it| it.op as usize == op) {
+                edges.push(edge);
             }
-            running.push(Reverse((ops.end[op], op)));
-            edges.extend(std::iter::from_fn(|| streams.next_if(|it| it.op as usize == op)));
             let pause = pauses.next_if(|gap| gap.next == op);
             paused_until = pause.map_or(paused_until, |gap| gap.end);
 
@@ -74,29 +72,25 @@ impl Starts<'_> {
             let ready = of_edges.max().max(queued).max(launched).unwrap_or(i64::MIN);
             let delay = start.saturating_sub(ready);
 
-            let cause =
-                last_ended.filter(|_| delay > tolerance || pause.is_some()).and_then(|on| {
-                    let is_elsewhere = node.previous.row() != Some(on) && ops.end[on] > ready;
-                    let is_unknown = launch.is_none() && !trace.launched_before_recording(op);
-                    let kind = match () {
-                        () if ops.end[on] < paused_until
-                            && (pause.is_some() || launch.is_none()) =>
-                        {
-                            EdgeKind::Pause
-                        }
-                        () if is_unknown && start - ops.end[on] > tolerance => {
-                            EdgeKind::Unexplained
-                        }
-                        () if is_elsewhere
-                            && (launch.is_none()
-                                || launched_at(trace, on) <= launched_at(trace, op)) =>
-                        {
-                            EdgeKind::Inferred
-                        }
-                        () => return None,
-                    };
-                    Some(Edge { op: op as u32, on: on as u32, slack: 0, kind })
-                });
+            let needs_cause = delay > tolerance || pause.is_some();
+            let cause = needs_cause.then(|| ended.last_before(ops, op)).flatten().and_then(|on| {
+                let is_elsewhere = node.previous.row() != Some(on) && ops.end[on] > ready;
+                let is_unknown = launch.is_none() && !trace.launched_before_recording(op);
+                let kind = match () {
+                    () if ops.end[on] < paused_until && (pause.is_some() || launch.is_none()) => {
+                        EdgeKind::Pause
+                    }
+                    () if is_unknown && start - ops.end[on] > tolerance => EdgeKind::Unexplained,
+                    () if is_elsewhere
+                        && (launch.is_none()
+                            || launched_at(trace, on) <= launched_at(trace, op)) =>
+                    {
+                        EdgeKind::Inferred
+                    }
+                    () => return None,
+                };
+                Some(Edge { op: op as u32, on: on as u32, slack: 0, kind })
+            });
             // A short delay is jitter of what held the op up. A long one is the op's own, and stays.
             let slack = |own: i64| match cause {
                 None if own == ready || delay > SLOW_LAUNCH_NS => ready.saturating_sub(own),
@@ -107,16 +101,28 @@ impl Starts<'_> {
             edges[first_edge..]
                 .iter_mut()
                 .for_each(|edge| edge.slack = slack(after(edge.on as usize)));
-            edges.extend(cause);
+            cause.into_iter().for_each(|cause| edges.push(cause));
+            node.edges = (edges.len() > first_edge).then_some(first_edge).into();
             // It was queued behind work that the trace does not have.
             if op == first_op && delay > SLOW_LAUNCH_NS {
                 node.wait = Link::NONE;
             }
+            match (node.wait.row(), least_slacks.last_mut()) {
+                (Some(wait), Some((last, least))) if wait == *last => {
+                    *least = node.launch_slack.min(*least);
+                }
+                (Some(wait), _) if self.waits[wait].ops.is_empty() => {
+                    least_slacks.push((wait, node.launch_slack));
+                }
+                _ => {}
+            }
+            nodes.push(node);
         }
-        edges
+        GpuGraph { first_op, nodes, edges, least_slacks }
     }
 
     /// When `op` could have started, as far as its launch goes.
+    #[inline]
     fn launched(&self, call: usize, op: usize, previous: Link, usual: Usual) -> i64 {
         let (ops, calls) = (&self.trace.ops, &*self.trace.calls);
         let (called, returned, start) = (calls.start[call], calls.end[call], ops.start[op]);
@@ -135,6 +141,7 @@ impl Starts<'_> {
     }
 
     /// The host's last wait before `call`, which is mostly `guess` again.
+    #[inline]
     fn wait_before(&self, call: usize, op: usize, guess: usize) -> usize {
         let calls = &*self.trace.calls;
         let host = self.hosts.of_thread[calls.thread[call] as usize];
@@ -171,5 +178,28 @@ impl Starts<'_> {
             gap: gap.unwrap_or(DEFAULT_GAP_NS).clamp(0, SLOW_LAUNCH_NS),
             latency: median(latencies).unwrap_or(DEFAULT_LATENCY_NS).clamp(0, SLOW_LAUNCH_NS),
         }
+    }
+}
+
+/// Follows which of a GPU's ops ended last. Few ops ask, so it catches up only then.
+struct Ended {
+    /// The first op that it has not seen.
+    next: usize,
+    running: BinaryHeap<Reverse<(i64, usize)>>,
+    last: Option<(i64, usize)>,
+}
+
+impl Ended {
+    fn last_before(&mut self, ops: &Ops, op: usize) -> Option<usize> {
+        for other in std::mem::replace(&mut self.next, op)..op {
+            match (ops.end[other], other) {
+                ended if ended.0 <= ops.start[op] => self.last = self.last.max(Some(ended)),
+                running => self.running.push(Reverse(running)),
+            }
+        }
+        while self.running.peek().is_some_and(|Reverse((end, _))| *end <= ops.start[op]) {
+            self.last = self.last.max(self.running.pop().map(|Reverse(ended)| ended));
+        }
+        self.last.map(|(_, ended)| ended)
     }
 }

@@ -18,7 +18,7 @@ const MAX_AWAITED: usize = 16;
 
 /// The edges have no slack yet.
 pub(super) fn of_host(trace: &Trace, calls: &HostCalls, host: &Host, lanes: &[&Lane]) -> Vec<Edge> {
-    if lanes.len() < 2 {
+    if lanes.len() < 2 || !calls.any(|role| role.makes_stream_wait || role.replays_graph) {
         return Vec::new();
     }
     let (mut edges, mut is_named) = (Vec::<Edge>::new(), false);
@@ -27,7 +27,7 @@ pub(super) fn of_host(trace: &Trace, calls: &HostCalls, host: &Host, lanes: &[&L
         if role.makes_stream_wait && handle(trace, call, "event=").is_some() {
             is_named = true;
         } else if (role.makes_stream_wait || role.replays_graph)
-            && let Some(&(_, op)) = host.launches.get(host.launch_from(time + 1))
+            && let Some(&op) = host.launches.get(host.launch_from(trace, time + 1))
         {
             let others = lanes.iter().filter(|lane| lane.ops.binary_search(&op).is_err());
             let others = others.filter_map(|lane| lane.last_launched(trace, time));
@@ -51,7 +51,8 @@ fn named(trace: &Trace, calls: &HostCalls, host: &Host) -> Vec<Edge> {
     let [mut streams, mut events] = <[HashMap<i64, Vec<usize>>; 2]>::default();
     let (mut launches, mut edges) = (host.launches.iter().peekable(), Vec::new());
     for call in host.calls.iter().map(|&call| call as usize) {
-        while let Some(&(_, op)) = launches.next_if(|it| it.0 < trace.calls.start[call]) {
+        let is_earlier = |&&op: &&u32| launched_at(trace, op as usize) < trace.calls.start[call];
+        while let Some(&op) = launches.next_if(is_earlier) {
             follow(trace, calls, op as usize, &mut streams, &mut edges);
         }
         let Some((event, stream)) =
@@ -70,7 +71,7 @@ fn named(trace: &Trace, calls: &HostCalls, host: &Host) -> Vec<Edge> {
             events.insert(event, own.clone());
         }
     }
-    launches.for_each(|&(_, op)| follow(trace, calls, op as usize, &mut streams, &mut edges));
+    launches.for_each(|&op| follow(trace, calls, op as usize, &mut streams, &mut edges));
     edges
 }
 

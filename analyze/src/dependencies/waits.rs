@@ -9,9 +9,9 @@
 
 use rtl_model::{OpKind, Trace};
 
-use super::hosts::{Host, launched_at};
+use super::hosts::Host;
 use super::lanes::Lane;
-use super::{Hosts, Node, Pause, Wait};
+use super::{GpuGraph, Hosts, Pause, Wait, launched_at};
 use crate::host::{HostCalls, SLOW_LAUNCH_NS};
 
 /// A call that is quicker than this was not blocked.
@@ -90,8 +90,8 @@ pub(super) fn of_host(
     let mut gpus = Vec::from_iter(lanes.iter().map(|lane| lane.gpu));
     gpus.dedup();
     let first_start = lanes.iter().map(|lane| ops.start[lane.ops[0] as usize]).min().unwrap_or(0);
-    let [first_launch, last_launch] =
-        [own.launches.first(), own.launches.last()].map(|it| it.map(|it| it.0));
+    let time_of = |launch: Option<&u32>| launch.map(|&op| launched_at(trace, op as usize));
+    let [first_launch, last_launch] = [own.launches.first(), own.launches.last()].map(time_of);
     // Each of a process's many files is a host, and follows only the last pause before it.
     let own_pauses = |&gpu: &usize| {
         let begun = &pauses[gpu][..pauses[gpu].partition_point(|it| Some(it.since) <= last_launch)];
@@ -109,7 +109,7 @@ pub(super) fn of_host(
         let Some(last_end) = awaited.iter().map(|it| ops.end[it.op]).max() else { continue };
         awaited.iter().for_each(|it| known[it.lane] = Some(it.op));
         // While another thread launched, the host as a whole was not blocked.
-        let last_launch = own.launches[..own.launch_from(blocked.end)].last().map(|it| it.0);
+        let last_launch = time_of(own.launches[..own.launch_from(trace, blocked.end)].last());
         let from = blocked.start.max(resumed).max(last_launch.unwrap_or(i64::MIN));
         let released = from.max(last_end);
         waits.push(Wait {
@@ -127,12 +127,10 @@ pub(super) fn of_host(
 }
 
 /// Sets [`Wait::lead`].
-pub(super) fn find_leads(nodes: &[Node], waits: &mut [Wait]) {
+pub(super) fn find_leads(gpus: &[GpuGraph], waits: &mut [Wait]) {
     let mut least_slacks = vec![i64::MAX; waits.len()];
-    for node in nodes {
-        if let Some(wait) = node.wait.row() {
-            least_slacks[wait] = least_slacks[wait].min(node.launch_slack);
-        }
+    for &(wait, slack) in gpus.iter().flat_map(|gpu| &gpu.least_slacks) {
+        least_slacks[wait] = least_slacks[wait].min(slack);
     }
     for (place, slack) in least_slacks.into_iter().enumerate() {
         if waits[place].ops.is_empty() && slack < i64::MAX {

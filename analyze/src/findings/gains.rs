@@ -2,8 +2,7 @@
 
 use super::{Finding, Found, Subject, duration};
 use crate::replay::Edits;
-use crate::whatif::side_by_side;
-use crate::{Analysis, Change, Role, Roof, Speedup, WhatIfPhase, WhatIfRun, units};
+use crate::{Analysis, Change, Role, Roof, Speedup, WhatIfPhase, WhatIfRun, threads, units};
 
 /// What a well-tuned kernel is taken to reach.
 const ROOF_PERCENT: u8 = 80;
@@ -24,7 +23,7 @@ pub(super) fn predict(analysis: &Analysis, found: &mut [Found]) {
     if found.is_empty() || !analysis.shows_launches() {
         return;
     }
-    let predictions = side_by_side(found, |(_, subject)| {
+    let predictions = threads::map(found, |(_, subject)| {
         let Fix { premise, flags, edits } = fix(analysis, subject)?;
         Some((premise, flags, analysis.predict(&edits).ok()?))
     });

@@ -5,9 +5,11 @@
 
 use std::cell::LazyCell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use rtl_model::{Health, OpKind, Severity, Trace};
+use rayon::prelude::*;
+use rtl_model::{Health, OpKind, Severity, Trace, pieces};
 
 use super::capture::{Process, is_known_whole, process_of, widen};
 use crate::intervals::Union;
@@ -122,26 +124,34 @@ fn by_process(trace: &Trace) -> HashMap<Process, Launches> {
     if !kinds.contains(&Call::Launch) || !is_whole.contains(&false) {
         return processes;
     }
-    let mut linked = vec![false; calls.id.len()];
-    ops.call.iter().filter_map(|call| call.row()).for_each(|call| linked[call] = true);
-    let mut of_threads: Vec<_> = threads.iter().map(|_| Launches::default()).collect();
-    for (call, key) in calls.name.keys().iter().enumerate() {
-        let thread = &mut of_threads[calls.thread[call] as usize];
-        match key.row().map_or(Call::Other, |key| kinds[key]) {
-            Call::Launch => {
-                thread.all += 1;
-                match linked[call] {
-                    true => widen(&mut thread.linked, (calls.start[call], calls.start[call])),
-                    false => thread.bare.push(call),
+    let linked = Vec::from_iter(calls.rows().map(|_| AtomicBool::new(false)));
+    let mark = |call: usize| linked[call].store(true, Relaxed);
+    ops.call.par_iter().filter_map(|call| call.row()).for_each(mark);
+    let tally = |rows: Range<usize>| {
+        let mut of_threads: Vec<_> = threads.iter().map(|_| Launches::default()).collect();
+        for call in rows {
+            let (thread, start) = (&mut of_threads[calls.thread[call] as usize], calls.start[call]);
+            match calls.name.keys()[call].row().map_or(Call::Other, |key| kinds[key]) {
+                Call::Launch => {
+                    thread.all += 1;
+                    match linked[call].load(Relaxed) {
+                        true => widen(&mut thread.linked, (start, start)),
+                        false => thread.bare.push(call),
+                    }
                 }
+                Call::BeginCapture => thread.capture_edges.push((start, 1)),
+                Call::EndCapture => thread.capture_edges.push((calls.end[call], -1)),
+                Call::Wait => thread.last_wait = thread.last_wait.max(Some(start)),
+                Call::Other => {}
             }
-            Call::BeginCapture => thread.capture_edges.push((calls.start[call], 1)),
-            Call::EndCapture => thread.capture_edges.push((calls.end[call], -1)),
-            Call::Wait => thread.last_wait = thread.last_wait.max(Some(calls.start[call])),
-            Call::Other => {}
         }
-    }
-    for (thread, own) in threads.iter().zip(of_threads).filter(|(it, _)| !is_whole[it.source]) {
+        of_threads
+    };
+    let share = calls.id.len().div_ceil(rayon::current_num_threads()).max(1);
+    let shares = Vec::from_iter(pieces(calls.rows(), share)).into_par_iter().map(tally);
+    let all =
+        shares.collect::<Vec<_>>().into_iter().flat_map(|tallies| threads.iter().zip(tallies));
+    for (thread, own) in all.filter(|(it, _)| !is_whole[it.source]) {
         let process = processes.entry((thread.source, thread.pid)).or_default();
         process.all += own.all;
         process.bare.extend(own.bare);

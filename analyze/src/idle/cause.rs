@@ -68,7 +68,7 @@ impl<'a> Judge<'a> {
         Self { trace, host: analysis.host_calls(), waits }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn judge(&self, gpu: usize, gap: Gap) -> (Cause, GraphPosition) {
         let waits = &self.waits[gpu];
         let wait = waits.get(waits.partition_point(|wait| wait.end <= gap.start));
@@ -84,6 +84,7 @@ impl<'a> Judge<'a> {
         }
     }
 
+    #[inline]
     fn place(&self, gap: Gap, launch: usize) -> GraphPosition {
         match self.host.replay_of(launch) {
             None => GraphPosition::Eager,
@@ -92,14 +93,14 @@ impl<'a> Judge<'a> {
         }
     }
 
+    #[inline]
     fn cause(&self, gap: Gap, launch: usize) -> Cause {
         let calls = &*self.trace.calls;
-        let previous_launch =
-            self.trace.ops.call[gap.previous].row().map_or(gap.start, |call| calls.start[call]);
         // A launch that has not returned has not been made: it loads code, or stages a copy.
         let launching = calls.end[launch].min(gap.end) - calls.start[launch].max(gap.start);
-        let waits_in_it = self.host.role(calls, launch).blocks && calls.start[launch] < gap.start;
-        if launching > (gap.length() / 2).max(SLOW_LAUNCH_NS) && !waits_in_it {
+        let waits_in_it =
+            || self.host.role(calls, launch).blocks && calls.start[launch] < gap.start;
+        if launching > (gap.length() / 2).max(SLOW_LAUNCH_NS) && !waits_in_it() {
             return Cause::LateHost;
         }
         let host_was_late_by = calls.start[launch] - gap.start;
@@ -108,6 +109,8 @@ impl<'a> Judge<'a> {
         {
             return Cause::LaunchDelay;
         }
+        let previous_launch =
+            self.trace.ops.call[gap.previous].row().map_or(gap.start, |call| calls.start[call]);
         let since = (gap.start - CLOCK_SLACK_NS).max(previous_launch + 1);
         let waits = self.host.waits_before(calls, launch, since);
         let (Some(&first), Some(&last)) = (waits.first(), waits.last()) else {

@@ -54,8 +54,10 @@ impl Replay<'_> {
     /// Visits the critical path, last stretch first.
     pub(crate) fn walk_back(&self, visit: impl FnMut(Stretch)) {
         let (trace, clocks) = (&self.analysis.trace, self.analysis.trace.clocks());
-        let last_on =
-            |gpu: usize| Some((gpu, trace.recorded.ops(gpu).max_by_key(|&op| self.end(op))?));
+        let last_on = |gpu: usize| {
+            let lasts = self.extents(gpu).iter().flatten().map(|&(_, last)| last);
+            Some((gpu, lasts.max_by_key(|&op| self.end(op))?))
+        };
         let mut lasts = Vec::from_iter((0..trace.gpus.len()).filter_map(last_on));
         lasts.sort_by_key(|&(gpu, last)| {
             self.end(last).saturating_sub(self.analysis.origin_of(gpu))
@@ -81,7 +83,7 @@ impl Replay<'_> {
     /// Goes back to when the last rank came, and gives that rank's op.
     fn through_collective(&self, op: usize, walk: &mut Walk<impl FnMut(Stretch)>) -> usize {
         let members = &self.graph.members;
-        let own = self.graph.nodes[op].member.row().map(|member| members[member]);
+        let own = self.graph.node(op).member.row().map(|member| members[member]);
         let Some(own) = own.filter(|own| own.wait.is_some()) else { return op };
         let (join, last) = (self.joins[own.round], members[self.joins[own.round].last]);
         // One moment, on the clocks of the two.
@@ -94,13 +96,13 @@ impl Replay<'_> {
 
     /// Goes back from the start of `op` to the end of the op that held it up.
     fn before(&self, op: usize, walk: &mut Walk<impl FnMut(Stretch)>) -> Option<usize> {
-        let node = self.graph.nodes[op];
+        let node = self.graph.node(op);
         let (on, kind) = match self.holds[op] {
-            Hold::Nothing => return None,
+            Hold::Pending | Hold::Nothing => return None,
             Hold::Launch => return self.through_host(op, node.wait.row()?, walk),
             Hold::Queue => (node.previous.row()?, StretchKind::Gap { is_inferred: false }),
             Hold::Edge(place) => {
-                let edge = self.graph.edges_of(op).nth(place.into())?;
+                let edge = self.graph.around(op).edges_of(op).get(usize::from(place))?;
                 let kind = match edge.kind {
                     EdgeKind::Pause => return Some(self.through_pause(edge.on as usize, op, walk)),
                     EdgeKind::Unexplained => StretchKind::Unexplained,
@@ -138,7 +140,7 @@ impl Replay<'_> {
         let (trace, waits) = (&self.analysis.trace, &self.graph.waits);
         let returned = trace.calls.end[trace.ops.call[op].row()?];
         if !self.edits.free_host {
-            let queued = self.graph.nodes[op].launch_slack;
+            let queued = self.graph.node(op).launch_slack;
             let latency = (self.ops.start[op] - returned - queued).max(0);
             walk.back_to(self.start(op) - latency, StretchKind::Launch, op);
         }

@@ -29,11 +29,12 @@ impl Steps {
             self.rows.iter().zip(&extents).map(|(step, extent)| extent.ops < step.ops).collect();
         clipped.iter().filter_map(|&(op, _)| step_of(op)).for_each(|step| is_cut[step] = true);
 
-        let (mut rows, mut places) = (Vec::new(), Vec::new());
+        let (mut rows, mut places, mut first_ops) = (Vec::new(), Vec::new(), Vec::new());
         for ((step, extent), is_cut) in self.rows.iter().zip(extents).zip(is_cut) {
             places.push(Link::from((extent.ops > 0).then_some(rows.len())));
             if extent.ops > 0 {
                 let start_ns = narrowed.ops.start[extent.first_op];
+                first_ops.push(extent.first_op);
                 rows.push(Step {
                     start_ns,
                     end_ns: extent.busy.end,
@@ -55,6 +56,7 @@ impl Steps {
             rows,
             phase_names: self.phase_names.clone(),
             health: self.health.clone(),
+            first_ops,
             segment_of_op: segment_of_op.into(),
             segments: self.segments.iter().map(relink).collect(),
         }

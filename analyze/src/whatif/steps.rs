@@ -24,32 +24,39 @@ table! {
 
 impl Analysis {
     pub(super) fn phases_after(&self, replay: &Replay<'_>) -> Vec<WhatIfPhase> {
-        let (trace, steps) = (&self.trace, self.steps());
+        let (trace, table, steps) = (&self.trace, self.step_table(), self.steps());
         let gpu_of = |step: &Step| trace.gpus.partition_point(|gpu| gpu.number < step.gpu);
-        let ops_of = |step: &Step| {
-            let rows = trace.recorded.ops(gpu_of(step));
-            let first = rows.start
-                + trace.ops.start[rows.clone()].partition_point(|&it| it < step.start_ns);
-            let (end, row) = (step.end_ns, steps.element_offset(step));
-            let within = (first..rows.end).take_while(move |&op| trace.ops.start[op] <= end);
-            within.filter(move |&op| self.step_of(op) == row)
-        };
-        let start_shift = |step: &Step| Some(replay.start(ops_of(step).next()?) - step.start_ns);
-        let period = |row: usize| {
+        let start_shift =
+            |row: usize| Some(replay.start(table.ops_of(row).next()?) - steps[row].start_ns);
+        let replayed_period = |row: usize| {
             let (step, cost) = (&steps[row], steps[row].cost_ns()?);
             // In a selection, the next row need not be the next step.
-            let next = steps.get(row + 1).filter(|next| {
+            steps.get(row + 1).filter(|next| {
                 let between = trace.recorded.within(gpu_of(step), step.start_ns, next.start_ns);
                 next.gpu == step.gpu && step.period_ns == Some(between)
             })?;
-            Some((cost, cost.saturating_add(start_shift(next)?.saturating_sub(start_shift(step)?))))
+            Some((
+                cost,
+                cost.saturating_add(start_shift(row + 1)?.saturating_sub(start_shift(row)?)),
+            ))
+        };
+        // A host that was ahead when the trace began leaves open what the first step would have
+        // queued behind. So that step changes in the proportion of the next.
+        let period = |row: usize| {
+            let (step, (before, after)) = (&steps[row], replayed_period(row)?);
+            let is_unsettled = steps[..row].last().is_none_or(|other| other.gpu != step.gpu)
+                && steps[row + 1].phase == step.phase
+                && self.dependencies().began_ahead(trace, table.ops_of(row).next()?);
+            let next = is_unsettled.then(|| replayed_period(row + 1)).flatten();
+            let like = |(from, to): (i64, i64)| (before as f64 * (to as f64 / from as f64)) as i64;
+            Some((before, next.filter(|&(from, _)| from > 0).map_or(after, like)))
         };
         let duration = |row: usize| {
             let step = &steps[row];
-            let end_shift = ops_of(step).map(|op| replay.end(op)).max()? - step.end_ns;
+            let end_shift = table.ops_of(row).map(|op| replay.end(op)).max()? - step.end_ns;
             Some((
                 step.duration_ns,
-                step.duration_ns.saturating_add(end_shift.saturating_sub(start_shift(step)?)),
+                step.duration_ns.saturating_add(end_shift.saturating_sub(start_shift(row)?)),
             ))
         };
         let of_phase = |stat: &PhaseStat| {

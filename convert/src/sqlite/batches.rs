@@ -102,7 +102,9 @@ impl FileTables {
         };
         let database = &self.file.database;
         let widest = match database.segments(table, &ALL_ROWS)?.first() {
-            Some(first) => database.read_segment(table, first, &mut Vec::new(), |_| 0, widen)?,
+            Some(first) => {
+                database.read_segment(table, first, &mut Vec::new(), None, |_| 0, &widen)?
+            }
             None => 0,
         };
         Ok(WIDENING[widest].clone())
@@ -181,8 +183,8 @@ impl Scan {
         };
         let (database, file) = (&self.file.database, &self.file);
         let table = &database.tables[self.table];
-        let read =
-            database.read_segment(table, segment, buffer, start, |batch, row| self.add(batch, row));
+        let read = database
+            .read_segment(table, segment, buffer, None, start, &|batch, row| self.add(batch, row));
         let Batch { builders, rows, misfit } = read.map_err(|error| file.late(error))?;
         if let Some(field) = misfit.map(|index| self.schema.field(index)) {
             return Err(file.late(format!(

@@ -12,6 +12,9 @@ use crate::{
     known,
 };
 
+/// Columns are filled one by one from so many rows, which stay in the nearest cache meanwhile.
+const CACHED_ROWS: usize = 256;
+
 pub(super) struct Host {
     pub(super) threads: Vec<Thread>,
     pub(super) calls: Calls,
@@ -65,29 +68,38 @@ type Rows<Row> = Vec<Vec<Vec<Row>>>;
 
 fn calls(parts: &[Part], files: Rows<CallRow>) -> (Calls, SpanTally) {
     let rows = files.iter().map(|chunks| row_count(chunks)).sum();
-    let mut spans = Spans::with_capacity(rows);
-    let [mut domains, mut names, mut args] = <[Dictionary; 3]>::default();
-    let [mut domain_keys, mut name_keys, mut args_keys] =
-        [(); 3].map(|()| Vec::with_capacity(rows));
-    for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
-        let [mut domains, mut names, mut args] =
-            [&mut domains, &mut names, &mut args].map(|dictionary| dictionary.encoder(&part.text));
-        for call in chunks.into_iter().flatten() {
-            let id = call.id + part.source.id_offset;
-            spans.push(id, (source, call.pid, call.tid), call.start, call.end);
-            domain_keys.push(domains.key(call.domain));
-            name_keys.push(names.key(call.name));
-            args_keys.push(args.key(call.args));
+    let spans = || {
+        let mut spans = Spans::with_capacity(rows);
+        for (source, (part, chunks)) in parts.iter().zip(&files).enumerate() {
+            let span = |it: &CallRow| (it.id, (source, it.pid, it.tid), it.start, it.end);
+            chunks.iter().for_each(|chunk| spans.extend(chunk, part.source.id_offset, span));
         }
-    }
+        spans
+    };
+    let texts = || {
+        let mut dictionaries = <[Dictionary; 3]>::default();
+        let mut keys = [(); 3].map(|()| Vec::with_capacity(rows));
+        for (part, chunks) in parts.iter().zip(&files) {
+            let [mut domains, mut names, mut args] =
+                dictionaries.each_mut().map(|dictionary| dictionary.encoder(&part.text));
+            for calls in chunks.iter().flat_map(|chunk| chunk.chunks(CACHED_ROWS)) {
+                keys[0].extend(calls.iter().map(|call| domains.key(call.domain)));
+                keys[1].extend(calls.iter().map(|call| names.key(call.name)));
+                keys[2].extend(calls.iter().map(|call| args.key(call.args)));
+            }
+        }
+        let mut keys = keys.into_iter();
+        dictionaries.map(|dictionary| dictionary.into_column(keys.next().unwrap_or_default()))
+    };
+    let (spans, [domain, name, args]) = rayon::join(spans, texts);
     let calls = Calls {
         id: spans.id.into(),
         thread: spans.thread,
         start: spans.start.into(),
         end: spans.end.into(),
-        domain: domains.into_column(domain_keys),
-        name: names.into_column(name_keys),
-        args: args.into_column(args_keys),
+        domain,
+        name,
+        args,
     };
     (calls, spans.tally)
 }
@@ -101,12 +113,15 @@ fn markers(parts: &[Part], files: Rows<MarkerRow>) -> (Markers, SpanTally, Vec<O
     for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
         let mut names = names.encoder(&part.text);
         let rows_before = parent.len();
-        for marker in chunks.into_iter().flatten() {
-            let id = marker.id + part.source.id_offset;
-            spans.push(id, (source, marker.pid, marker.tid), marker.start, marker.end);
-            name_keys.push(names.key(marker.name));
-            let given = part.nesting == Nesting::Given;
-            parent.push(if given { marker.parent.shifted(rows_before) } else { Link::NONE });
+        let parent_of = |marker: &MarkerRow| match part.nesting {
+            Nesting::Given => marker.parent.shifted(rows_before),
+            Nesting::ByThread => Link::NONE,
+        };
+        let span = |it: &MarkerRow| (it.id, (source, it.pid, it.tid), it.start, it.end);
+        for markers in chunks.iter().flat_map(|chunk| chunk.chunks(CACHED_ROWS)) {
+            spans.extend(markers, part.source.id_offset, span);
+            name_keys.extend(markers.iter().map(|marker| names.key(marker.name)));
+            parent.extend(markers.iter().map(parent_of));
         }
     }
 
@@ -171,21 +186,29 @@ impl Spans {
         }
     }
 
-    #[inline]
-    fn push(&mut self, id: i64, key: ThreadKey, start: i64, end: i64) {
-        let thread = match self.last_thread {
-            Some((last_key, thread)) if last_key == key => thread,
-            _ => {
-                let (source, pid, tid) = key;
-                let thread = Thread { source, pid: known(pid), tid: known(tid) };
-                self.last_thread.insert((key, self.tally.threads.insert_full(thread).0 as u32)).1
-            }
-        };
-        self.tally.reversed += u64::from(end < start);
-        let start = start.clamp(-MAX_TIME, MAX_TIME);
-        self.id.push(id);
-        self.thread.push(thread);
-        self.start.push(start);
-        self.end.push(end.clamp(start, MAX_TIME));
+    /// `span` gives a row's id, thread, start and end.
+    fn extend<Row>(
+        &mut self,
+        rows: &[Row],
+        id_offset: i64,
+        span: impl Fn(&Row) -> (i64, ThreadKey, i64, i64),
+    ) {
+        let Self { tally, last_thread, .. } = self;
+        let clamped = |time: i64| time.clamp(-MAX_TIME, MAX_TIME);
+        for rows in rows.chunks(CACHED_ROWS) {
+            let spans = || rows.iter().map(&span);
+            self.thread.extend(spans().map(|(_, key, ..)| match *last_thread {
+                Some((last_key, thread)) if last_key == key => thread,
+                _ => {
+                    let (source, pid, tid) = key;
+                    let thread = Thread { source, pid: known(pid), tid: known(tid) };
+                    last_thread.insert((key, tally.threads.insert_full(thread).0 as u32)).1
+                }
+            }));
+            tally.reversed += spans().filter(|&(.., start, end)| end < start).count() as u64;
+            self.id.extend(spans().map(|(id, ..)| id + id_offset));
+            self.start.extend(spans().map(|(.., start, _)| clamped(start)));
+            self.end.extend(spans().map(|(.., start, end)| clamped(end.max(start))));
+        }
     }
 }

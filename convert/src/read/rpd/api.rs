@@ -1,5 +1,7 @@
 //! `rocpd_api`: host calls, and RPD's markers.
 
+use std::mem::replace;
+
 use rtl_model::{CallRow, Link, MarkerRow, TextId, TextPool, UNKNOWN, known};
 
 use super::exported::PARENT_TABLE;
@@ -9,6 +11,8 @@ use super::vocabulary::Call;
 use super::{File, id_column, trim};
 use crate::read::row_index::RowIndex;
 use crate::sqlite::{Column, Error, Row};
+
+const CALLS_PER_LIST: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Api {
@@ -38,6 +42,8 @@ struct Reader<'read> {
 #[derive(Default)]
 struct Chunk {
     calls: Vec<CallRow>,
+    /// The calls before those. One list that grew would be copied, and leave room unused.
+    full: Vec<Vec<CallRow>>,
     markers: Vec<MarkerRow>,
     call_index: RowIndex,
     marker_index: RowIndex,
@@ -71,19 +77,24 @@ pub(super) fn read(
         arguments: unique.as_ref().unwrap_or(strings),
         domains: Call::DOMAINS.map(|domain| pool.push(domain)),
     };
-    let start = |rows| Chunk { calls: Vec::with_capacity(rows), ..Chunk::default() };
-    let visit = |chunk: &mut Chunk, row: &Row| reader.add(chunk, row);
-    let chunks = file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
-        trim(&mut chunk.calls);
-        trim(&mut chunk.markers);
-    })?;
+    let chunks = file.database.scan_and_finish(
+        table,
+        file.progress,
+        |_| Chunk::default(),
+        #[inline(always)]
+        |chunk, row| reader.add(chunk, row),
+        |chunk| {
+            trim(&mut chunk.calls);
+            trim(&mut chunk.markers);
+        },
+    )?;
 
     let mut pids = chunks.iter().filter_map(|chunk| chunk.pids).flat_map(<[i64; 2]>::from);
     let only_pid = pids.next().filter(|&first| pids.all(|pid| pid == first)).and_then(known);
     let mut api = Api { only_pid, ..Api::default() };
     let (mut call_indexes, mut marker_indexes) = (Vec::new(), Vec::new());
     for chunk in chunks {
-        api.calls.push(chunk.calls);
+        api.calls.extend(chunk.full.into_iter().chain([chunk.calls]));
         api.markers.push(chunk.markers);
         call_indexes.push(chunk.call_index);
         marker_indexes.push(chunk.marker_index);
@@ -143,6 +154,9 @@ impl Reader<'_> {
             Some(implied) if !domain.text.is_some() => self.domains[implied],
             _ => domain.text,
         };
+        if chunk.calls.len() == CALLS_PER_LIST {
+            chunk.full.push(replace(&mut chunk.calls, Vec::with_capacity(CALLS_PER_LIST)));
+        }
         chunk.call_index.push(id);
         chunk.calls.push(CallRow { id, pid, tid, start, end, domain, name: name.text, args });
     }

@@ -9,7 +9,7 @@ use super::File;
 use super::api::Api;
 use super::ops::Ops;
 use super::tally::{Fault, Tally};
-use crate::sqlite::{Error, Row};
+use crate::sqlite::Error;
 
 #[derive(Default)]
 struct Chunk {
@@ -18,6 +18,26 @@ struct Chunk {
     /// The rows of ops that are tied straight to a marker, and of that marker.
     to_markers: Vec<(usize, Link)>,
     tally: Tally,
+}
+
+impl Chunk {
+    #[inline(always)]
+    fn link(
+        &mut self,
+        ids: Option<(i64, i64)>,
+        api: &Api,
+        ops: &Ops,
+        calls: &[AtomicU32],
+    ) -> Option<()> {
+        let (op_id, api_id) = ids?;
+        let op = ops.index.find(op_id, &mut self.op_cursor).row()?;
+        if let Some(call) = api.call_index.find(api_id, &mut self.call_cursor).row() {
+            calls[op].fetch_max(call as u32 + 1, Relaxed);
+        } else {
+            self.to_markers.push((op, Link::to(api.marker_index.find(api_id, &mut 0).row()?)));
+        }
+        Some(())
+    }
 }
 
 /// An op with several calls gets the last one written.
@@ -34,22 +54,16 @@ pub(super) fn connect(
     let (api_id, op_id) = (table.column("api_id"), table.column("op_id"));
     // For each op, one more than the row of its call.
     let calls: Vec<AtomicU32> = (0..ops.index.len()).map(|_| AtomicU32::new(0)).collect();
-    let link = |chunk: &mut Chunk, row: &Row| {
-        let op = ops.index.find(row.integer(op_id)?, &mut chunk.op_cursor).row()?;
-        let api_id = row.integer(api_id)?;
-        if let Some(call) = api.call_index.find(api_id, &mut chunk.call_cursor).row() {
-            calls[op].fetch_max(call as u32 + 1, Relaxed);
-        } else {
-            chunk.to_markers.push((op, Link::to(api.marker_index.find(api_id, &mut 0).row()?)));
-        }
-        Some(())
-    };
-    let visit = |chunk: &mut Chunk, row: &Row| {
-        if link(chunk, row).is_none() {
-            chunk.tally.count(Fault::DanglingLink);
-        }
-    };
-    let links = file.scan(table, |_| Chunk::default(), visit)?;
+    let links = file.scan(
+        table,
+        |_| Chunk::default(),
+        #[inline(always)]
+        |chunk, row| {
+            if chunk.link(row.integer(op_id).zip(row.integer(api_id)), api, ops, &calls).is_none() {
+                chunk.tally.count(Fault::DanglingLink);
+            }
+        },
+    )?;
 
     let mut rows = 0;
     let sizes = ops.chunks.iter().map(|chunk| chunk.ops.count());

@@ -123,14 +123,18 @@ pub(super) fn read(
         tid: table.column("tid"),
         strings,
     };
-    let start = |_| Chunk::default();
-    let visit = |chunk: &mut Chunk, row: &Row| reader.add(chunk, row);
-    let mut chunks =
-        file.database.scan_and_finish(table, file.progress, start, visit, |chunk| {
+    let mut chunks = file.database.scan_and_finish(
+        table,
+        file.progress,
+        |_| Chunk::default(),
+        #[inline(always)]
+        |chunk, row| reader.add(chunk, row),
+        |chunk| {
             chunk.ops.finish();
             trim(&mut chunk.op_roctx_ids);
             trim(&mut chunk.markers.rows);
-        })?;
+        },
+    )?;
     let (indexes, markers): (Vec<_>, Vec<_>) =
         chunks.iter_mut().map(|chunk| (take(&mut chunk.index), take(&mut chunk.markers))).unzip();
     let join_indexes = || {
