@@ -19,7 +19,7 @@ pub(crate) use self::functions::COUNT;
 use self::functions::FUNCTIONS;
 use self::graphs::Role;
 use crate::loader::{self, Next};
-use crate::thread::{self, Origin};
+use crate::thread::{self, Current, Thread};
 use crate::{embed, process, settings, sys};
 
 const HIP_ERROR_NOT_SUPPORTED: i32 = 801;
@@ -60,13 +60,13 @@ fn is_wanted() -> bool {
 }
 
 /// HIP's own function, even if HIP was loaded privately; 0 if there is none.
-#[inline]
+#[inline(always)]
 fn address_of(next: &Next) -> usize {
     next.address_or(|name| loader::symbol_in("libamdhip64.so", name))
 }
 
 impl Function {
-    #[inline]
+    #[inline(always)]
     fn real(&self) -> usize {
         address_of(&self.next)
     }
@@ -98,53 +98,99 @@ impl Function {
 /// Runs `call`, and records it unless it is part of another.
 #[inline(always)]
 fn traced(index: usize, arguments: &Arguments, call: impl FnOnce() -> i32) -> i32 {
-    let Some(start) = is_wanted().then(enter).flatten() else { return call() };
+    let thread = enter();
     let status = call();
-    leave(index, arguments, start, status);
-    status
+    thread.map_or(status, |thread| leave(thread, index, arguments, status))
 }
 
-/// Who made a call, and when; nothing during a pause.
-type Start = Option<(Origin, u64)>;
-
-/// `None` inside another call.
+/// `None` inside another call, or if calls are not wanted.
 #[inline(never)]
-fn enter() -> Option<Start> {
-    thread::with(|thread| {
-        (!mem::replace(&mut thread.is_in_call, true)).then(|| {
-            settings::get().is_recording().then(|| {
-                thread.call = thread.new_id();
-                (thread.origin(), sys::now())
-            })
-        })
+fn enter() -> Option<Current> {
+    let current = is_wanted().then(Current::find)?;
+    current.with(|thread| {
+        if mem::replace(&mut thread.is_in_call, true) {
+            return None;
+        }
+        if settings::get().is_recording() {
+            thread.call = thread.new_id();
+            thread.call_marker = thread.origin().marker;
+            thread.call_start = sys::now();
+        }
+        Some(current)
     })?
 }
 
+/// Returns `status`.
 #[inline(never)]
-fn leave(index: usize, arguments: &Arguments, start: Start, status: i32) {
-    let call = start.map(|(Origin { tid, marker, call: id }, start)| {
-        let end = sys::now();
-        let argument = match *arguments {
-            Arguments { bytes: Some(bytes), .. } => Some(Argument::Bytes(bytes as u64)),
-            Arguments { event: Some(event), .. } => Some(Argument::Event(event as u64)),
-            Arguments { replay, .. } => replay.and_then(graphs::id_of).map(Argument::Graph),
-        };
-        let (name, stream) = (index as u32 + 1, arguments.stream.map(|stream| stream as u64));
-        let call = Call { id, name, tid, start, end, marker, status, argument, stream };
-        let (text, named) = (FUNCTIONS[index].plain_name(), &process::get().named_calls[index]);
-        if !named.load(Acquire) && thread::write(Record::Name { id: name, text }) {
+fn leave(current: Current, index: usize, arguments: &Arguments, status: i32) -> i32 {
+    let end = sys::now();
+    let is_usual = process::get().named_calls[index].load(Acquire)
+        && arguments.replay.is_none()
+        && !concerns_graphs(arguments)
+        && !embed::wants_calls();
+    if is_usual {
+        current.with(|thread| finish(thread, call_of(thread, index, arguments, end, status)));
+    } else {
+        leave_unusual(current, index, arguments, end, status);
+    }
+    status
+}
+
+/// The thread's state is free meanwhile, since HIP and the program's callback may need it.
+#[cold]
+#[inline(never)]
+fn leave_unusual(current: Current, index: usize, arguments: &Arguments, end: u64, status: i32) {
+    let text = FUNCTIONS[index].plain_name();
+    let mut call = current.with(|thread| call_of(thread, index, arguments, end, status)).flatten();
+    if let Some(call) = &mut call {
+        let graph = arguments.replay.and_then(graphs::id_of);
+        call.argument = call.argument.or(graph.map(Argument::Graph));
+        let named = &process::get().named_calls[index];
+        if !named.load(Acquire) && thread::write(Record::Name { id: call.name, text }) {
             named.store(true, Release);
         }
-        embed::announce_call(&call, text);
-        call
-    });
-    if graphs::is_capturing() || arguments.role.is_some_and(Role::matters_outside_captures) {
-        graphs::follow(FUNCTIONS[index].plain_name(), arguments, status);
+        embed::announce_call(call, text);
     }
-    thread::with(|thread| {
-        call.into_iter().for_each(|it| thread.record(Record::Call(it), Loss::CallsWithoutRoom));
-        (thread.call, thread.is_in_call) = (0, false);
-    });
+    if concerns_graphs(arguments) {
+        graphs::follow(text, arguments, status);
+    }
+    current.with(|thread| finish(thread, call));
+}
+
+#[inline(always)]
+fn concerns_graphs(arguments: &Arguments) -> bool {
+    graphs::is_capturing() || arguments.role.is_some_and(Role::matters_outside_captures)
+}
+
+/// The call that the thread is in; `None` if it began during a pause.
+#[inline(always)]
+fn call_of(
+    thread: &Thread,
+    index: usize,
+    given: &Arguments,
+    end: u64,
+    status: i32,
+) -> Option<Call> {
+    let bytes = given.bytes.map(|bytes| Argument::Bytes(bytes as u64));
+    (thread.call != 0).then(|| Call {
+        id: thread.call,
+        name: index as u32 + 1,
+        tid: thread.tid,
+        start: thread.call_start,
+        end,
+        marker: thread.call_marker,
+        status,
+        argument: bytes.or(given.event.map(|event| Argument::Event(event as u64))),
+        stream: given.stream.map(|stream| stream as u64),
+    })
+}
+
+#[inline(always)]
+fn finish(thread: &mut Thread, call: Option<Call>) {
+    if let Some(call) = call {
+        thread.record(Record::Call(call), Loss::CallsWithoutRoom);
+    }
+    (thread.call, thread.is_in_call) = (0, false);
 }
 
 /// Defines the wrappers. A line gives a function's arguments, one name for each machine word, and
@@ -185,6 +231,7 @@ macro_rules! wrap {
             }
 
             #[allow(clippy::too_many_arguments)]
+            #[inline(always)]
             unsafe fn forward(address: usize, $($word: usize),*) -> i32 {
                 type Real = Option<unsafe extern "C" fn($($word: usize),*) -> i32>;
                 // SAFETY: the address is 0, or that of a function of this many words.

@@ -42,7 +42,7 @@ impl Next {
         self.address_or(|_| 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn address_or(&self, otherwise: impl FnOnce(&CStr) -> usize) -> usize {
         cached(&self.address, || match symbol(RTLD_NEXT, self.name) {
             0 => otherwise(self.name),
@@ -58,13 +58,19 @@ impl Next {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn cached(cache: &AtomicUsize, find: impl FnOnce() -> usize) -> usize {
-    let mut address = cache.load(Relaxed);
-    if address == 0 {
-        address = find();
-        cache.store(address, Relaxed);
+    match cache.load(Relaxed) {
+        0 => fill(cache, find),
+        address => address,
     }
+}
+
+#[cold]
+#[inline(never)]
+fn fill(cache: &AtomicUsize, find: impl FnOnce() -> usize) -> usize {
+    let address = find();
+    cache.store(address, Relaxed);
     address
 }
 

@@ -1,9 +1,10 @@
 //! What each thread keeps for itself, so that recording takes no lock: a chunk of the spool, its
 //! open ranges, and the HIP call that it is in.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +30,9 @@ pub(crate) struct Thread {
     /// 0 in a call that began during a pause.
     pub(crate) call: u64,
     pub(crate) is_in_call: bool,
+    /// When that call began, and in which range.
+    pub(crate) call_start: u64,
+    pub(crate) call_marker: u64,
     /// The open ranges that began while a graph was being captured, outermost first.
     pub(crate) frames: Vec<Frame>,
     chunk: Option<Chunk>,
@@ -47,20 +51,40 @@ thread_local! {
         const { RefCell::new(ManuallyDrop::new(Thread::NEW)) };
 }
 
-/// Gives `work` this thread's state. `None` in a signal handler that interrupted other such work.
-#[inline(always)]
-pub(crate) fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-    THREAD.with(|thread| {
-        let mut thread = thread.try_borrow_mut().ok()?;
+/// This thread's state. Finding it takes a call to the loader, so a HIP call keeps it.
+#[derive(Clone, Copy)]
+pub(crate) struct Current(NonNull<RefCell<ManuallyDrop<Thread>>>);
+
+impl Current {
+    #[inline(always)]
+    pub(crate) fn find() -> Self {
+        Self(THREAD.with(|thread| NonNull::from(thread)))
+    }
+
+    /// `None` in a signal handler that interrupted another borrower.
+    #[inline(always)]
+    fn borrow(&self) -> Option<RefMut<'_, ManuallyDrop<Thread>>> {
+        // SAFETY: the state has no destructor, and a pointer cannot be sent to another thread.
+        let mut thread = unsafe { self.0.as_ref() }.try_borrow_mut().ok()?;
         if thread.tid == 0 {
             thread.begin();
         }
-        Some(work(&mut thread))
-    })
+        Some(thread)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<T>(self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+        Some(work(&mut *self.borrow()?))
+    }
+}
+
+#[inline(always)]
+pub(crate) fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    Current::find().with(work)
 }
 
 /// Who is launching now; `None` during a pause.
-#[inline]
+#[inline(always)]
 pub(crate) fn origin() -> Option<Origin> {
     settings::get().is_recording().then(|| with(Thread::origin).unwrap_or_default())
 }
@@ -75,7 +99,10 @@ pub(crate) fn record(record: Record<'_>, loss: Loss) {
 
 #[inline(always)]
 pub(crate) fn write(record: Record<'_>) -> bool {
-    with(|thread| thread.write(record)).unwrap_or(false)
+    // With no closure, the encoding is inlined for the one kind of record.
+    let current = Current::find();
+    let Some(mut thread) = current.borrow() else { return false };
+    thread.write(record)
 }
 
 pub(crate) fn forget_in_child() {
@@ -103,6 +130,8 @@ impl Thread {
         tid: 0,
         call: 0,
         is_in_call: false,
+        call_start: 0,
+        call_marker: 0,
         frames: Vec::new(),
         chunk: None,
         ids: 0..0,
@@ -221,8 +250,12 @@ impl Thread {
 
     #[inline(always)]
     fn write(&mut self, record: Record<'_>) -> bool {
-        self.chunk.as_mut().is_some_and(|chunk| chunk.append(&record))
-            || self.write_to_next_chunk(record)
+        if let Some(chunk) = &mut self.chunk
+            && chunk.append(&record)
+        {
+            return true;
+        }
+        self.write_to_next_chunk(record)
     }
 
     #[cold]
