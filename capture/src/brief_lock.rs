@@ -11,7 +11,8 @@ use std::{hint, thread};
 
 use crate::sys;
 
-const SPINS: u32 = 200;
+/// About as long as the shortest sleep really takes.
+const SPINS: u32 = 2000;
 /// A sleep, unlike a yield, lets a holder of lower priority run.
 const NAP: Duration = Duration::from_micros(20);
 

@@ -3,7 +3,13 @@
 
 use std::arch::asm;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
+
+#[inline(always)]
+pub(crate) fn to_read(address: usize) {
+    // SAFETY: a prefetch changes nothing, and never faults.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, nomem, preserves_flags)) };
+}
 
 /// Starts to fetch a cache line that is about to be written.
 #[inline(always)]

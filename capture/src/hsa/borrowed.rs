@@ -3,11 +3,11 @@
 //! The signal stays in the packet, since the workload reads its times and other queues wait on it.
 //! We read the times too, once it completes, and at the latest just before the workload uses it
 //! again or destroys it. The hooks for those take the same lock as the collector, so every signal
-//! in a shard is alive, and holds the times of the op that is listed with it.
+//! still watched is alive, and holds the times of the op that is listed with it.
 //!
 //! Where several ops in flight share one signal, none is recorded: it holds the times of only one.
 
-use std::collections::hash_map::Entry;
+use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use rtl_spool::Loss;
 
 use super::abi::Signal;
-use super::op::{Ended, Op};
+use super::op::{self, Op, Ticks};
 use super::queue::Search;
 use super::symbols::{AddressMap, scramble};
 use super::tracker::Tracker;
@@ -23,14 +23,18 @@ use crate::brief_lock::BriefLock;
 use crate::{lock, prefetch, process};
 
 const SHARDS: usize = 16;
-/// How many ended ops a shard keeps for the collector, before the workload's thread records them.
+/// How many new ops a shard keeps for the collector, before the workload's thread records them.
 const MOST_KEPT: usize = 1024;
+/// How many it keeps before it rouses an idle collector.
+const ROUSES_AT: usize = 64;
+/// How many watches ahead a search fetches signals, which the GPU wrote last.
+const FETCHED_AHEAD: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Borrowed {
     shards: [Shard; SHARDS],
     /// Ops taken from a shard. It stays locked until they are recorded, so a flush waits for them.
-    recording: Mutex<Vec<Ended>>,
+    recording: Mutex<Log>,
 }
 
 /// Aligned, so that a thread that locks one does not take another's cache line.
@@ -44,67 +48,185 @@ struct Shard {
 
 #[derive(Default)]
 struct Contents {
-    watches: AddressMap<Watch>,
-    ended: Vec<Ended>,
+    /// The place in the log of each signal's latest watch.
+    places: AddressMap<usize>,
+    log: Log,
+    /// How many watches came from the last log.
+    carried: usize,
 }
 
+/// Ops and their watches, in order. The collector takes it whole, so a launching thread seldom
+/// needs a cache line that the collector has had.
+#[derive(Default)]
+struct Log {
+    ops: Vec<Op>,
+    watches: Vec<Watch>,
+}
+
+#[derive(Clone, Copy)]
 struct Watch {
-    /// `None` if several packets have the signal at once. It holds the times of whichever ended
-    /// last, so none of them can be timed.
-    op: Option<Op>,
-    /// The signal's value once they have all ended.
+    signal: Signal,
+    /// The signal's value once all packets that have it have ended.
     done_at: i64,
-    /// The signal's end time from before the op.
-    old_tick: u64,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// With the signal's end time from before it.
+    Kernel(u64),
+    Copy,
+    /// Several packets have the signal at once. It holds the times of whichever ended last, so none
+    /// of them can be timed.
+    Shared,
+    /// From here on, the signal may be destroyed.
+    Ended(Ticks),
+    Forgotten,
+}
+
+impl Log {
+    #[inline(always)]
+    fn push(&mut self, op: Op, watch: Watch) -> usize {
+        prefetch::push(&mut self.ops, op);
+        prefetch::push(&mut self.watches, watch);
+        self.watches.len() - 1
+    }
+
+    /// Settles the watch at `place`, if there is one, and returns it if its op is still running.
+    #[inline(always)]
+    fn unsettled(&mut self, tracker: &Tracker, place: usize) -> Option<&mut Watch> {
+        let watch = self.watches.get_mut(place)?;
+        if !watch.settle(true) {
+            return Some(watch);
+        }
+        if !tracker.collector.will_return() {
+            watch.record(tracker, &self.ops[place]);
+        }
+        None
+    }
+
+    /// Records the ops that have ended, and returns how many.
+    fn record(&mut self, tracker: &Tracker) -> usize {
+        let all = self.watches.iter_mut().zip(&self.ops);
+        all.map(|(watch, op)| usize::from(watch.record(tracker, op))).sum()
+    }
 }
 
 impl Watch {
-    /// Moves the op to `ended` if it has, and returns whether the watch is over. A signal that
+    /// Whether it waits for an op that can be timed.
+    #[inline(always)]
+    fn is_timing(&self) -> bool {
+        matches!(self.state, State::Kernel(_) | State::Copy)
+    }
+
+    /// Takes the op's times if it has ended, and returns whether the watch is over. A signal that
     /// stays above zero may be counting other things too, so it is believed only if this is the
     /// `last` chance.
-    fn settle(&self, signal: Signal, last: bool, ended: &mut Vec<Ended>) -> bool {
+    #[inline(always)]
+    fn settle(&mut self, last: bool) -> bool {
+        if matches!(self.state, State::Ended(_) | State::Forgotten) {
+            return true;
+        }
+        let signal = self.signal;
         // SAFETY: a watched signal is alive.
         let (value, tick) = unsafe { (signal.value(), signal.ticks()[1]) };
-        let Some(op) = self.op else { return value <= self.done_at || last && value <= 0 };
-        // The host may lower a signal too. The times of copies lie elsewhere.
-        let stamped = tick != self.old_tick || matches!(op, Op::Copy(_));
-        let over = stamped && value <= self.done_at && (value <= 0 || last);
+        let is_done = value <= self.done_at && (value <= 0 || last);
         // SAFETY: it is alive, and nothing has been submitted with it since this op.
-        if over && let Some(op) = unsafe { op.end(signal) } {
-            prefetch::push(ended, op);
-        }
-        over
+        self.state = unsafe {
+            match self.state {
+                // The host may lower a signal too.
+                State::Kernel(old_tick) if is_done && tick != old_tick => {
+                    op::kernel_ticks(signal).map_or(State::Forgotten, State::Ended)
+                }
+                State::Copy if is_done => State::Ended(op::copy_ticks(signal)),
+                State::Shared if value <= self.done_at || last && value <= 0 => State::Forgotten,
+                _ => return false,
+            }
+        };
+        true
+    }
+
+    /// Records `op` if it has ended, and returns whether it had.
+    #[inline]
+    fn record(&mut self, tracker: &Tracker, op: &Op) -> bool {
+        let State::Ended(ticks) = self.state else { return false };
+        self.state = State::Forgotten;
+        op.record(tracker, ticks);
+        true
     }
 
     /// Another packet now has the signal too.
+    #[cold]
     fn share(&mut self) {
-        self.done_at = self.done_at.saturating_sub(1);
-        if self.op.take().is_some() {
+        if self.is_timing() {
             process::lose(Loss::SharedSignal, 1);
         }
+        (self.done_at, self.state) = (self.done_at.saturating_sub(1), State::Shared);
     }
 }
 
 impl Contents {
-    /// Settles the watch on `signal`, and returns it if its op is still running.
+    /// # Safety
+    /// As for [`Borrowed::watch`].
+    unsafe fn watch(&mut self, tracker: &Tracker, signal: Signal, op: &Op) {
+        match self.log.watches.len() - self.carried {
+            ROUSES_AT => tracker.collector.rouse(),
+            new if new > self.carried + MOST_KEPT => self.collect(tracker),
+            _ => {}
+        }
+        let place = self.places.entry(signal.0).or_insert(usize::MAX);
+        if let Some(earlier) = self.log.unsettled(tracker, *place) {
+            earlier.share();
+            return process::lose(Loss::SharedSignal, 1);
+        }
+        // SAFETY: the caller's promise.
+        let (value, tick) = unsafe { (signal.value(), signal.ticks()[1]) };
+        let state = if matches!(op, Op::Copy(_)) { State::Copy } else { State::Kernel(tick) };
+        *place = self.log.push(*op, Watch { signal, done_at: value.saturating_sub(1), state });
+    }
+
+    #[inline(always)]
     fn unsettled(&mut self, tracker: &Tracker, signal: Signal) -> Option<&mut Watch> {
-        let Entry::Occupied(watch) = self.watches.entry(signal.0) else { return None };
-        if !watch.get().settle(signal, true, &mut self.ended) {
-            return Some(watch.into_mut());
+        self.log.unsettled(tracker, *self.places.get(&signal.0)?)
+    }
+
+    /// Swaps the log for `taken`, which has nothing left to record. Watches that are not over are
+    /// carried to the new log. Returns how many of them are timing an op.
+    fn take_log(&mut self, taken: &mut Log, search: Search) -> usize {
+        taken.ops.clear();
+        taken.watches.clear();
+        mem::swap(&mut self.log, taken);
+        self.places.clear();
+        let mut left = 0;
+        for at in 0..taken.watches.len() {
+            if let Some(later) = taken.watches.get(at + FETCHED_AHEAD).filter(|it| it.is_timing()) {
+                prefetch::to_read(later.signal.0 as usize);
+            }
+            let watch = &mut taken.watches[at];
+            if !watch.settle(watch.is_timing() && search == Search::Everything) {
+                left += usize::from(watch.is_timing());
+                self.places.insert(watch.signal.0, self.log.push(taken.ops[at], *watch));
+            }
         }
-        watch.remove();
-        if self.ended.len() > MOST_KEPT || !tracker.collector.will_return() {
-            self.ended.drain(..).for_each(|ended| ended.record(tracker));
-        }
-        None
+        self.carried = self.log.watches.len();
+        left
+    }
+
+    /// Does the work of a collector that has fallen behind.
+    #[cold]
+    fn collect(&mut self, tracker: &Tracker) {
+        let mut taken = Log::default();
+        self.take_log(&mut taken, Search::Likely);
+        taken.record(tracker);
     }
 }
 
 impl Shard {
+    #[inline(always)]
     fn edit(&self, change: impl FnOnce(&mut Contents)) {
         let mut contents = self.contents.lock();
         change(&mut contents);
-        self.in_use.store(!contents.watches.is_empty() || !contents.ended.is_empty(), Release);
+        self.in_use.store(!contents.log.watches.is_empty(), Release);
     }
 
     #[inline]
@@ -116,29 +238,30 @@ impl Shard {
 }
 
 impl Borrowed {
+    /// A page of signals has one shard, which stays in the cache while they are used in turn.
     #[inline]
     fn shard(&self, signal: Signal) -> &Shard {
-        &self.shards[(scramble(signal.0) >> 40) as usize % SHARDS]
+        &self.shards[(scramble(signal.0 >> 12) >> 40) as usize % SHARDS]
     }
 
     /// # Safety
     /// `signal` is alive, and `op` is about to be submitted with it.
+    #[inline(always)]
     pub(super) unsafe fn watch(&self, tracker: &Tracker, signal: Signal, op: Op) {
-        self.shard(signal).edit(|shard| {
-            if let Some(earlier) = shard.unsettled(tracker, signal) {
-                earlier.share();
-                return process::lose(Loss::SharedSignal, 1);
-            }
-            // SAFETY: the caller's promise.
-            let (done_at, old_tick) =
-                unsafe { (signal.value().saturating_sub(1), signal.ticks()[1]) };
-            shard.watches.insert(signal.0, Watch { op: Some(op), done_at, old_tick });
-        });
+        // SAFETY: the caller's promise.
+        self.shard(signal).edit(|shard| unsafe { shard.watch(tracker, signal, &op) });
     }
 
     /// The runtime refused the op that `signal` was watched for.
     pub(super) fn cancel(&self, signal: Signal) {
-        self.shard(signal).edit_if_in_use(|shard| _ = shard.watches.remove(&signal.0));
+        self.shard(signal).edit_if_in_use(|shard| {
+            if let Some(&place) = shard.places.get(&signal.0)
+                && let watch = &mut shard.log.watches[place]
+                && !matches!(watch.state, State::Ended(_))
+            {
+                watch.state = State::Forgotten;
+            }
+        });
     }
 
     /// Something that is not recorded is about to be submitted with `signal`.
@@ -156,10 +279,11 @@ impl Borrowed {
 
     pub(super) fn before_destroy(&self, tracker: &Tracker, signal: Signal) {
         self.shard(signal).edit_if_in_use(|shard| {
-            shard.unsettled(tracker, signal);
-            if shard.watches.remove(&signal.0).is_some_and(|watch| watch.op.is_some()) {
+            let Some(watch) = shard.unsettled(tracker, signal) else { return };
+            if watch.is_timing() {
                 process::lose(Loss::Untimed, 1);
             }
+            watch.state = State::Forgotten;
         });
     }
 
@@ -167,18 +291,8 @@ impl Borrowed {
     pub(super) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
         let (mut recording, mut recorded, mut left) = (lock(&self.recording), 0, 0);
         for shard in &self.shards {
-            shard.edit_if_in_use(|Contents { watches, ended }| {
-                watches.retain(|&signal, watch| {
-                    let is_op = watch.op.is_some();
-                    let last = is_op && search == Search::Everything;
-                    let over = watch.settle(Signal(signal), last, ended);
-                    left += usize::from(is_op && !over);
-                    !over
-                });
-                recording.append(ended);
-            });
-            recorded += recording.len();
-            recording.drain(..).for_each(|ended| ended.record(tracker));
+            shard.edit_if_in_use(|shard| left += shard.take_log(&mut recording, search));
+            recorded += recording.record(tracker);
         }
         (recorded + left, left)
     }

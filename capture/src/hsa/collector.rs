@@ -1,5 +1,5 @@
-//! The one thread of ours. It polls for ops that have ended, so launching never has to wake it, and
-//! one kernel that runs for long holds up no other.
+//! The one thread of ours. It polls for ops that have ended, so launching seldom has to wake it,
+//! and one kernel that runs for long holds up no other.
 //!
 //! It polls every millisecond while kernels run, and every 16 when none do. If it falls behind,
 //! launching threads write the records themselves, so memory is bounded and nothing is dropped.
@@ -29,6 +29,8 @@ pub(super) struct Collector {
     /// Counts of requests to record everything.
     asked: AtomicU64,
     answered: AtomicU64,
+    /// Whether it will be back within [`BUSY_PERIOD`].
+    is_alert: AtomicBool,
     stopping: AtomicBool,
     stopped: AtomicBool,
 }
@@ -58,7 +60,8 @@ impl Collector {
             {
                 (search, searched) = (Search::Everything, Instant::now());
             }
-            let busy = tracker.collect(search);
+            let was_roused = period > BUSY_PERIOD && self.is_alert.load(SeqCst);
+            let busy = tracker.collect(search) || was_roused;
             if stopping {
                 return;
             }
@@ -66,6 +69,15 @@ impl Collector {
             tracker.queues.all().iter().for_each(|queue| queue.rescue_stalled(tracker));
             process::existing_spool().inspect(|spool| spool.restock());
             period = if busy { BUSY_PERIOD } else { IDLE_PERIOD.min(2 * period) };
+            self.is_alert.store(busy, SeqCst);
+        }
+    }
+
+    /// Ends a long sleep, in which ops would pile up until their threads had to record them.
+    #[cold]
+    pub(super) fn rouse(&self) {
+        if !self.is_alert.swap(true, SeqCst) {
+            self.thread.get().inspect(|thread| thread.unpark());
         }
     }
 

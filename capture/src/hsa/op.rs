@@ -1,7 +1,5 @@
 //! An op between its launch and its end, and how it becomes a record.
 
-use std::mem;
-
 use rtl_spool::{Kernel, Loss, Record, Transfer};
 
 use super::abi::{self, SUCCESS, Signal};
@@ -30,67 +28,74 @@ pub(super) struct Dispatch {
     pub(super) gpu: u8,
 }
 
-/// An op that no longer needs its signal, with its start and end: a kernel's on the GPU's clock,
-/// and a copy's on the runtime's.
-pub(super) struct Ended(Op, [u64; 2]);
+/// An op's start and end: a kernel's on the GPU's clock, and a copy's on the runtime's.
+pub(super) type Ticks = [u64; 2];
 
-impl Op {
-    /// Reads the op's times. A kernel's are translated later, which may take a call to the driver.
-    /// `None`, and counted, if the signal does not have them.
-    ///
-    /// # Safety
-    /// `signal` is alive, and this op completed it last.
-    #[inline]
-    pub(super) unsafe fn end(self, signal: Signal) -> Option<Ended> {
-        let mut ticks = [0; 2];
-        // SAFETY: the caller's promise. A failure leaves ticks that are not plausible.
-        unsafe {
-            match self {
-                Self::Kernel(_) if beneath::take_moved(signal) => {
-                    process::lose(Loss::MovedSignal, 1);
-                    return None;
-                }
-                Self::Kernel(_) => ticks = signal.ticks(),
-                Self::Copy(_) => _ = api::get_async_copy_time(signal, &mut ticks),
+/// They are translated later, which may take a call to the driver. `None`, and counted, if the
+/// signal does not have them.
+///
+/// # Safety
+/// `signal` is alive, and a kernel completed it last.
+#[inline(always)]
+pub(super) unsafe fn kernel_ticks(signal: Signal) -> Option<Ticks> {
+    if beneath::take_moved(signal) {
+        process::lose(Loss::MovedSignal, 1);
+        return None;
+    }
+    // SAFETY: the caller's promise.
+    Some(unsafe { signal.ticks() })
+}
+
+/// # Safety
+/// `signal` is alive, and a copy completed it last.
+pub(super) unsafe fn copy_ticks(signal: Signal) -> Ticks {
+    let mut ticks = [0; 2];
+    // SAFETY: the caller's promise. A failure leaves ticks that are not plausible.
+    unsafe { api::get_async_copy_time(signal, &mut ticks) };
+    ticks
+}
+
+impl Dispatch {
+    #[inline(always)]
+    pub(super) fn record(&self, tracker: &Tracker, [start, end]: Ticks) {
+        let Self { origin: Origin { tid, marker, call }, object, grid, workgroup, queue, gpu } =
+            *self;
+        let agent = tracker.gpus.agent(gpu);
+        let translate = |on_gpu| {
+            let mut tick = 0;
+            if on_gpu != 0 {
+                // SAFETY: there is a tracker, and the agent is a GPU.
+                unsafe { api::translate_tick(agent, on_gpu, &mut tick) };
             }
-        }
-        Some(Ended(self, ticks))
+            tick
+        };
+        // The end goes first: the runtime may recalibrate for it, and both must be on one scale.
+        let (end, start) = (translate(end), translate(start));
+        let Some([start, end]) = tracker.clock.times([start, end]) else {
+            return process::lose(Loss::Untimed, 1);
+        };
+        tracker.gpus.introduce(gpu);
+        tracker.symbols.with_name(object, |name, text| {
+            let kernel =
+                Kernel { name, gpu, queue, tid, start, end, marker, call, grid, workgroup };
+            thread::record(Record::Kernel(kernel), Loss::KernelsWithoutRoom);
+            embed::announce_kernel(&kernel, text);
+        });
     }
 }
 
-impl Ended {
-    #[inline]
-    pub(super) fn record(self, tracker: &Tracker) {
-        let Self(op, mut ticks) = self;
-        if let Op::Kernel(Dispatch { gpu, .. }) = op {
-            // The end goes first: the runtime may recalibrate for it, and both must be on one scale.
-            for tick in ticks.iter_mut().rev().filter(|tick| **tick != 0) {
-                let on_gpu = mem::take(tick);
-                // SAFETY: there is a tracker, and the agent is a GPU.
-                unsafe { api::translate_tick(tracker.gpus.agent(gpu), on_gpu, tick) };
-            }
-        }
+impl Op {
+    pub(super) fn record(&self, tracker: &Tracker, ticks: Ticks) {
+        let copy = match self {
+            Self::Kernel(dispatch) => return dispatch.record(tracker, ticks),
+            Self::Copy(copy) => copy,
+        };
         let Some([start, end]) = tracker.clock.times(ticks) else {
             return process::lose(Loss::Untimed, 1);
         };
-        match op {
-            Op::Kernel(Dispatch { origin, object, grid, workgroup, queue, gpu }) => {
-                let Origin { tid, marker, call } = origin;
-                tracker.gpus.introduce(gpu);
-                tracker.symbols.with_name(object, |name, text| {
-                    let kernel =
-                        Kernel { name, gpu, queue, tid, start, end, marker, call, grid, workgroup };
-                    thread::record(Record::Kernel(kernel), Loss::KernelsWithoutRoom);
-                    embed::announce_kernel(&kernel, text);
-                });
-            }
-            Op::Copy(copy) => {
-                let gpus = [Some(copy.gpu), copy.from, copy.to];
-                gpus.into_iter().flatten().for_each(|gpu| tracker.gpus.introduce(gpu));
-                let copy = Record::Copy(Transfer { start, end, ..copy });
-                thread::record(copy, Loss::CopiesWithoutRoom);
-            }
-        }
+        let gpus = [Some(copy.gpu), copy.from, copy.to];
+        gpus.into_iter().flatten().for_each(|gpu| tracker.gpus.introduce(gpu));
+        thread::record(Record::Copy(Transfer { start, end, ..*copy }), Loss::CopiesWithoutRoom);
     }
 }
 
@@ -115,7 +120,7 @@ impl Clock {
 
     /// An op's start and end in nanoseconds, if it has them.
     #[inline]
-    fn times(&self, ticks: [u64; 2]) -> Option<[u64; 2]> {
+    fn times(&self, ticks: Ticks) -> Option<[u64; 2]> {
         if !ticks.iter().all(|tick| self.plausible.contains(tick)) {
             return None;
         }

@@ -13,6 +13,7 @@
 mod signals;
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Acquire;
 
@@ -56,8 +57,9 @@ struct Front {
     bypassed_to: u64,
     /// The GPU's read index when we last looked. Looking costs a cache miss, as the GPU writes it.
     read: u64,
-    /// Who claimed the slots between the two, as runs: each one's end and its origin. Whoever
-    /// rings next may be another thread.
+    /// Who claimed the last slots. Whoever rings next may be another thread.
+    claimant: Option<Origin>,
+    /// Who claimed any unpublished slots before those, as runs: each one's end and its origin.
     claims: VecDeque<(u64, Option<Origin>)>,
     /// Where packets were held back when the collector last looked.
     stalled_at: Option<u64>,
@@ -66,6 +68,21 @@ struct Front {
 }
 
 impl Front {
+    /// Remembers who claimed the unpublished slots up to `end`, unless the same origin goes on.
+    #[inline(never)]
+    fn keep_claim(&mut self, end: u64, origin: Option<Origin>) {
+        if origin != self.claimant {
+            self.claims.push_back((end, origin));
+        }
+    }
+
+    /// Who claimed a slot. They are asked for in order.
+    #[inline(always)]
+    fn claimant_of(&mut self, index: u64) -> Option<&Origin> {
+        while self.claims.pop_front_if(|(end, _)| *end <= index).is_some() {}
+        self.claims.front().map_or(&self.claimant, |(_, origin)| origin).as_ref()
+    }
+
     /// Counts the packets up to the real write index that we did not publish.
     #[cold]
     fn count_bypassed(&mut self, real: u64) {
@@ -90,6 +107,7 @@ impl Queue {
             published: index,
             bypassed_to: 0,
             read: 0,
+            claimant: None,
             claims: VecDeque::with_capacity(64),
             stalled_at: None,
             pool: Pool::new(queue.size as usize),
@@ -102,38 +120,35 @@ impl Queue {
     }
 
     pub(super) fn write_index(&self) -> u64 {
-        self.move_index(None, |index| index)
+        let mut front = self.front.lock();
+        self.catch_up(&mut front);
+        front.claimed
     }
 
     /// Moves the workload's write index, and returns what it was.
-    #[inline]
+    #[inline(always)]
     pub(super) fn claim(&self, next: impl FnOnce(u64) -> u64) -> u64 {
-        let index = self.move_index(thread::origin(), next);
-        prefetch::to_write(self.slot(index.wrapping_add(2)).addr());
-        index
+        let origin = thread::origin();
+        let mut front = self.front.lock();
+        self.catch_up(&mut front);
+        let (before, after) = (front.claimed, next(front.claimed));
+        front.claimed = after;
+        if after > before {
+            let earlier = mem::replace(&mut front.claimant, origin);
+            if before > front.published {
+                front.keep_claim(before, earlier);
+            }
+        } else if after < before {
+            self.give_up_claims(&mut front);
+        }
+        prefetch::to_write(self.slot(before.wrapping_add(2)).addr());
+        before
     }
 
     #[inline]
     fn slot(&self, index: u64) -> *mut Packet {
         // The ring has `size` packets, a power of two.
         self.ring.wrapping_add((index & (self.size - 1)) as usize)
-    }
-
-    #[inline]
-    fn move_index(&self, origin: Option<Origin>, next: impl FnOnce(u64) -> u64) -> u64 {
-        let mut front = self.front.lock();
-        self.catch_up(&mut front);
-        let (before, after) = (front.claimed, next(front.claimed));
-        front.claimed = after;
-        if after > before {
-            match front.claims.back_mut() {
-                Some((end, last)) if *last == origin => *end = after,
-                _ => front.claims.push_back((after, origin)),
-            }
-        } else if after < before {
-            self.give_up_claims(&mut front);
-        }
-        before
     }
 
     /// Follows a producer that moved the real index itself, as a GPU that launches kernels does.
@@ -153,9 +168,9 @@ impl Queue {
     #[cold]
     fn give_up_claims(&self, front: &mut Front) {
         let claimed = front.claimed;
-        let kept = front.claims.iter().take_while(|&&(end, _)| end < claimed).count();
-        front.claims.truncate(kept + 1);
-        front.claims.iter_mut().for_each(|(end, _)| *end = claimed.min(*end));
+        while let Some((_, origin)) = front.claims.pop_back_if(|(end, _)| *end >= claimed) {
+            front.claimant = origin;
+        }
         if claimed < front.published {
             front.published = claimed;
             // SAFETY: a queue that is in use is alive.
@@ -221,8 +236,9 @@ impl Queue {
 
     #[inline]
     fn inspect(&self, tracker: &Tracker, front: &mut Front, index: u64, kind: u8, it: &mut Packet) {
-        while front.claims.pop_front_if(|(end, _)| *end <= index).is_some() {}
-        let origin = front.claims.front().and_then(|&(_, origin)| origin);
+        // By fields: a wider copy would stall on the stores that have just written them.
+        let copy = |&Origin { tid, marker, call }| Origin { tid, marker, call };
+        let origin = front.claimant_of(index).map(copy);
         let format = it.setup as u8;
         let dispatch = origin.filter(|_| packet::is_kernel(kind, format)).map(|origin| Dispatch {
             origin,
@@ -251,7 +267,7 @@ impl Queue {
     pub(super) fn rescue_stalled(&self, tracker: &Tracker) {
         let mut front = self.front.lock();
         let at = (front.claimed > front.published).then_some(front.published);
-        let stalled = std::mem::replace(&mut front.stalled_at, at) == at && at.is_some();
+        let stalled = mem::replace(&mut front.stalled_at, at) == at && at.is_some();
         drop(front);
         if stalled {
             self.ring(tracker);

@@ -81,14 +81,16 @@ impl Symbols {
     }
 
     /// Gives `visit` the id and text of a kernel's name, having put it in the spool.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_name(&self, object: u64, visit: impl FnOnce(u32, &CStr)) {
         let mut symbols = self.0.lock();
-        let Some(symbol) = symbols.get_mut(&object) else { return visit(0, c"") };
-        if !symbol.written {
-            symbol.introduce();
-        }
-        visit(symbol.id, &symbol.text);
+        let (id, text) = symbols.get_mut(&object).map_or((0, c""), |symbol| {
+            if !symbol.written {
+                symbol.introduce();
+            }
+            (symbol.id, &symbol.text)
+        });
+        visit(id, text);
     }
 }
 

@@ -49,6 +49,11 @@ fn a_producer_may_store_the_index() {
 }
 
 #[test]
+fn a_producer_may_give_slots_back() {
+    exact_on_both_gpus("returned_claims", 3);
+}
+
+#[test]
 fn a_queue_waits_for_a_later_kernel_on_another() {
     for run in Run::on_both_gpus() {
         run.finish("queues", "dependency");
@@ -66,6 +71,15 @@ fn a_workload_reads_true_times_from_its_own_signal() {
         let true_times: String =
             logged.iter().map(|it| format!("{} {}\n", it.start, it.end)).collect();
         assert_eq!(printed, true_times);
+    }
+}
+
+#[test]
+fn signals_are_reused_around_a_long_wait_with_or_without_the_collector() {
+    for scenario in ["signals_in_turn", "late_signals_in_turn"] {
+        let run = Run::new();
+        run.finish("queues", scenario);
+        run.exact_and_marked(20_001);
     }
 }
 

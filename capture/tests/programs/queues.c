@@ -97,6 +97,20 @@ static void stored_index(void) {
     synchronise(queue);
 }
 
+/* Claims four slots in four ranges, gives the last two back, and rings once for the rest. */
+static void returned_claims(void) {
+    start(64);
+    for (uint32_t width = 1; width <= 4; width++) {
+        push_for("first", width);
+        hsa_queue_add_write_index_relaxed(queue, 1);
+        pop();
+    }
+    hsa_queue_store_write_index_relaxed(queue, 2);
+    for (uint32_t i = 0; i < 2; i++) write_kernel(queue, i, KERNEL, &first, i + 1, 1, no_signal);
+    ring(queue, 1);
+    run(5, 1);
+}
+
 /* Kernels on one GPU wait for a kernel that is launched later, on another. */
 static void dependency(void) {
     start(256);
@@ -251,6 +265,38 @@ static void late(void) {
     start(256);
 }
 
+/* Re-arms 200 signals in turn, while a kernel with another is held up on a second queue. */
+static void reuse_signals(void) {
+    enum { SIGNALS = 200 };
+    hsa_queue_t *held = new_queue(gpus[0], 64);
+    hsa_signal_t gate = new_signal(1), last = new_signal(1), signals[SIGNALS];
+    submit_barrier(held, gate, no_signal);
+    launch_on(held, &first, 1, last);
+    for (int i = 0; i < SIGNALS; i++)
+        OK(hsa_amd_signal_create(0, 0, NULL, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signals[i]));
+    for (uint32_t width = 2; width < 102; width++) {
+        for (int i = 0; i < SIGNALS; i++) {
+            hsa_signal_silent_store_relaxed(signals[i], 1);
+            launch_on(queue, &first, width, signals[i]);
+        }
+        synchronise(queue);
+    }
+    hsa_signal_store_screlease(gate, 0);
+    await(last);
+    OK(hsa_signal_destroy(last));
+    for (int i = 0; i < SIGNALS; i++) OK(hsa_signal_destroy(signals[i]));
+}
+
+static void signals_in_turn(void) {
+    start(256);
+    reuse_signals();
+}
+
+static void late_signals_in_turn(void) {
+    OK(atexit(reuse_signals));
+    start(256);
+}
+
 static void exec(void) {
     start(64);
     run(7, 100);
@@ -289,6 +335,7 @@ int main(int argc, char **argv) {
     SCENARIO(batches);
     SCENARIO(producers);
     SCENARIO(stored_index);
+    SCENARIO(returned_claims);
     SCENARIO(dependency);
     SCENARIO(own_signal);
     SCENARIO(shared_signal);
@@ -302,6 +349,8 @@ int main(int argc, char **argv) {
     SCENARIO(endless);
     SCENARIO(sudden_exit);
     SCENARIO(late);
+    SCENARIO(signals_in_turn);
+    SCENARIO(late_signals_in_turn);
     SCENARIO(exec);
     SCENARIO(forks);
     SCENARIO(interrupted);

@@ -8,7 +8,7 @@ use rtl_spool::Loss;
 use super::Queue;
 use crate::hsa::abi::{SIGNAL_GPU_ONLY, SUCCESS, Signal};
 use crate::hsa::api;
-use crate::hsa::op::{Dispatch, Op};
+use crate::hsa::op::{self, Dispatch};
 use crate::hsa::tracker::Tracker;
 use crate::{lock, prefetch, process};
 
@@ -18,6 +18,8 @@ const HEADROOM: usize = 8192;
 const MADE_AT_ONCE: usize = 64;
 /// Kernels end roughly in order, so after this many that have not, few later ones will have.
 const UNFINISHED_IN_A_ROW: usize = 64;
+/// How many kernels ahead the collector fetches signals, which the GPU wrote last.
+const FETCHED_AHEAD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::hsa) enum Search {
@@ -38,11 +40,14 @@ pub(super) struct Collection {
     flying: VecDeque<Flying>,
     /// Empty, and ready to take the place of [`Pool::lent`].
     arrivals: Vec<Flying>,
+    /// Empty between searches.
+    freed: Vec<Signal>,
 }
 
 impl Collection {
     pub(super) fn for_pool(pool: &Pool) -> Self {
-        Self { flying: VecDeque::new(), arrivals: Vec::with_capacity(pool.lent.capacity()) }
+        let arrivals = Vec::with_capacity(pool.lent.capacity());
+        Self { flying: VecDeque::new(), arrivals, freed: Vec::new() }
     }
 }
 
@@ -68,12 +73,13 @@ impl Pool {
     }
 
     /// A signal for this kernel, or none if the runtime would make no more.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend(&mut self, dispatch: Dispatch) -> Signal {
         let Some(signal) = self.free.pop() else {
             process::lose(Loss::Untimed, 1);
             return Signal::NONE;
         };
+        prefetch::to_read(self.free.as_ptr_range().end.addr() - prefetch::CACHE_LINE);
         prefetch::push(&mut self.lent, Flying { signal, dispatch });
         signal
     }
@@ -83,6 +89,7 @@ impl Queue {
     /// Finds or makes free signals, and returns whether there are any.
     #[cold]
     pub(super) fn replenish(&self, tracker: &Tracker) -> bool {
+        tracker.collector.rouse();
         let mut front = self.front.lock();
         if front.pool.made >= front.pool.enough {
             drop(front);
@@ -105,15 +112,16 @@ impl Queue {
     /// Records kernels that have ended. Returns how many there were in all, and how many are left.
     pub(in crate::hsa) fn collect(&self, tracker: &Tracker, search: Search) -> (usize, usize) {
         let mut collection = lock(&self.collection);
-        let Collection { flying, arrivals } = &mut *collection;
+        let Collection { flying, arrivals, freed } = &mut *collection;
         // A swap, so that producers never wait for a copy.
         mem::swap(arrivals, &mut self.front.lock().pool.lent);
         flying.extend(arrivals.drain(..));
         let seen = flying.len();
 
-        let (mut freed, mut unfinished, mut in_a_row) = (Vec::new(), Vec::new(), 0);
+        let (mut unfinished, mut in_a_row) = (Vec::new(), 0);
         while search == Search::Everything || in_a_row < UNFINISHED_IN_A_ROW {
             let Some(kernel) = flying.pop_front() else { break };
+            flying.get(FETCHED_AHEAD).inspect(|later| prefetch::to_read(later.signal.0 as usize));
             // SAFETY: our signals live until `release`, which empties `flying`.
             if unsafe { kernel.signal.value() } > 0 {
                 unfinished.push(kernel);
@@ -122,8 +130,8 @@ impl Queue {
             }
             // SAFETY: as above; and the GPU has finished with this one.
             unsafe {
-                if let Some(ended) = Op::Kernel(kernel.dispatch).end(kernel.signal) {
-                    ended.record(tracker);
+                if let Some(ticks) = op::kernel_ticks(kernel.signal) {
+                    kernel.dispatch.record(tracker, ticks);
                 }
                 api::signal_silent_store(kernel.signal, 1);
             }
@@ -131,7 +139,7 @@ impl Queue {
             in_a_row = 0;
         }
         unfinished.into_iter().rev().for_each(|kernel| flying.push_front(kernel));
-        self.front.lock().pool.free.append(&mut freed);
+        self.front.lock().pool.free.append(freed);
         (seen, flying.len())
     }
 
