@@ -68,13 +68,15 @@ def run(case: Case, count: int, library: Path | None) -> dict[str, float]:
 
 
 def report(case: Case, library: Path, runs: int) -> bool:
-    plain = [run(case, TIMED_COUNT, None) for _ in range(runs)]
-    traced = [run(case, TIMED_COUNT, library) for _ in range(runs)]
-    untraced = statistics.median(figures["ns"] for figures in plain)
-    added = statistics.median(figures["ns"] for figures in traced) - untraced
-    collector = statistics.median(figures["collector_ns"] for figures in traced)
+    """The machine's speed drifts, so a traced run is compared with the untraced one before it."""
+    pairs = [(run(case, TIMED_COUNT, None), run(case, TIMED_COUNT, library)) for _ in range(runs)]
+    untraced = statistics.median(plain["ns"] for plain, _ in pairs)
+    added, cpu, collector = (
+        statistics.median(traced[figure] - plain[figure] for plain, traced in pairs)
+        for figure in ("ns", "cpu_ns", "collector_ns")
+    )
     target = f"{case.max_added_ns} ns" if case.max_added_ns else ""
-    row = f"{untraced:6.0f} ns {added:6.0f} ns {target:>9} {collector:6.0f} ns"
+    row = f"{untraced:6.0f} ns {added:6.0f} ns {target:>9} {cpu:6.0f} ns {collector:6.0f} ns"
     return verdict(f"{case.name:<30}{row}", added <= (case.max_added_ns or added))
 
 
@@ -123,14 +125,14 @@ def build_library() -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=9, help="the median of this many counts")
+    parser.add_argument("--runs", type=int, default=21, help="the median of this many pairs")
     parser.add_argument("--library", type=Path, help="librtl.so (default: a new build)")
     args = parser.parse_args()
 
     subprocess.run(["make", "-sC", ROOT / "capture/tests", f"OUT={BUILT}", "hsa"], check=True)
     library = args.library.resolve() if args.library else build_library()
     print(f"librtl.so: {library.stat().st_size / MB:.2f} MB, {os.cpu_count()} cores")
-    print(f"{'':<30}{'untraced':>9} {'added':>9} {'target':>9} {'collector':>9}")
+    print(f"{'':<30}{'untraced':>9} {'added':>9} {'target':>9} {'own CPU':>9} {'collector':>9}")
     met = [report(case, library, args.runs) for case in CASES]
 
     growth = (

@@ -1,12 +1,22 @@
-/* The loops that bench/capture.py times, traced and untraced. Each prints JSON. They read the
- * wall clock, or with CPU_TIME set the thread's own, which is steadier on a busy machine. */
+/* The loops that bench/capture.py times, traced and untraced. Each prints JSON, with its time by
+ * the wall clock and the part of that for which the thread had a core. */
 #include <dirent.h>
 
 #include "runtime.h"
 
 enum { BURST = 1000 };
 static long count;
-static clockid_t timing;
+static uint64_t spent, cpu_spent;
+
+static void start_timing(void) {
+    cpu_spent -= time_on(CLOCK_THREAD_CPUTIME_ID);
+    spent -= time_on(CLOCK_MONOTONIC);
+}
+
+static void stop_timing(void) {
+    spent += time_on(CLOCK_MONOTONIC);
+    cpu_spent += time_on(CLOCK_THREAD_CPUTIME_ID);
+}
 
 static long number_in(const char *path, const char *format) {
     long number = 0;
@@ -38,6 +48,12 @@ static long collector_ns(void) {
     return time;
 }
 
+static void print_figures(long early_bytes) {
+    printf("{\"ns\": %.1f, \"cpu_ns\": %.1f, \"collector_ns\": %.1f, \"growth_bytes\": %ld}\n",
+           (double)spent / (double)count, (double)cpu_spent / (double)count,
+           (double)collector_ns() / (double)count, resident_bytes() - early_bytes);
+}
+
 /* From stand_ins.c. The real one takes microseconds, and varies by more than we add. */
 int hipLaunchKernel(void (*dispatch)(hsa_signal_t), long, long, long, long, hsa_signal_t, long, long);
 
@@ -59,21 +75,18 @@ static void launch_all(int with_signals) {
     for (int i = 0; with_signals && i < BURST; i++)
         OK(hsa_amd_signal_create(0, 0, NULL, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signals[i]));
 
-    uint64_t spent = 0;
     long early_bytes = 0;
     for (long done = 0; done < count; done += BURST) {
-        uint64_t start = time_on(timing);
+        start_timing();
         for (int i = 0; i < BURST; i++) {
             if (with_signals) hsa_signal_silent_store_relaxed(signals[i], 1);
             hipLaunchKernel(dispatch_with, 1, 1, 1, 1, signals[i], 0, 0);
         }
-        spent += time_on(timing) - start;
+        stop_timing();
         synchronise(queue);
         if (done <= count / 10) early_bytes = resident_bytes();
     }
-    printf("{\"ns\": %.1f, \"collector_ns\": %.1f, \"growth_bytes\": %ld}\n",
-           (double)spent / (double)count, (double)collector_ns() / (double)count,
-           resident_bytes() - early_bytes);
+    print_figures(early_bytes);
 }
 
 static void dispatch(void) { launch_all(0); }
@@ -81,20 +94,18 @@ static void signalled(void) { launch_all(1); }
 
 static void roctx(void) {
     long early_bytes = 0;
-    uint64_t start = time_on(timing);
+    start_timing();
     for (long done = 0; roctxRangePushA && done < count; done += 2) {
         roctxRangePushA("layers.17.self_attn");
         roctxRangePop();
         if (done == count / 20 * 2) early_bytes = resident_bytes();
     }
-    double each = (double)(time_on(timing) - start) / (double)count;
-    printf("{\"ns\": %.1f, \"collector_ns\": 0, \"growth_bytes\": %ld}\n", each,
-           resident_bytes() - early_bytes);
+    stop_timing();
+    print_figures(early_bytes);
 }
 
 int main(int argc, char **argv) {
     count = argc > 2 ? atol(argv[2]) : BURST;
-    timing = getenv("CPU_TIME") ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     SCENARIO(dispatch);
     SCENARIO(signalled);
     SCENARIO(roctx);
