@@ -1,6 +1,7 @@
 //! Whatever was dropped, repaired, guessed or left unmatched.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -82,6 +83,19 @@ impl Health {
             earlier.severity = severity;
             earlier.detail = detail.into();
         }
+    }
+
+    /// `firsts` has the first file of each run. One run records nothing.
+    pub fn record_runs(&mut self, firsts: &[impl AsRef<Path>]) {
+        let [first, second, ..] = firsts else { return };
+        let detail = format!(
+            "The files are of different runs, or of hosts with different clocks: {} and {} have no \
+             time in common. Each run has GPUs of its own here. Totals cover them all, and the \
+             overall span means nothing. Name the files of one run to see it alone.",
+            first.as_ref().display(),
+            second.as_ref().display()
+        );
+        self.record("several_runs", Severity::Warning, firsts.len() as u64, detail);
     }
 
     pub fn merge(&mut self, other: &Self) {

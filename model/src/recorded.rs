@@ -70,12 +70,13 @@ impl Ops {
     /// The gaps among `rows`, which are of one GPU, whether they were recorded or not.
     #[inline]
     pub fn gaps(&self, rows: Range<usize>) -> impl Iterator<Item = Gap> {
-        let (starts, ends) = (&self.start[..], &self.end[..]);
-        let (mut previous, mut covered) = (rows.start, ends[rows.start]);
-        (rows.start + 1..rows.end).filter_map(move |next| {
-            let gap = Gap { start: covered, end: starts[next], previous, next };
-            if ends[next] >= covered {
-                (previous, covered) = (next, ends[next]);
+        let (mut previous, mut covered) = (rows.start, self.end[rows.start]);
+        let later = rows.start + 1..rows.end.max(rows.start + 1);
+        let spans = self.start[later.clone()].iter().zip(&self.end[later.clone()]);
+        later.zip(spans).filter_map(move |(next, (&start, &end))| {
+            let gap = Gap { start: covered, end: start, previous, next };
+            if end >= covered {
+                (previous, covered) = (next, end);
             }
             (gap.start < gap.end).then_some(gap)
         })
@@ -203,11 +204,13 @@ impl Trace {
     #[inline]
     pub fn idle_gaps_after(&self, gpu: usize, previous: usize) -> impl Iterator<Item = Gap> {
         let (stretches, mut at) = (self.recorded.stretches(gpu), 0);
+        let mut stretch = stretches[0].clone();
         self.ops.gaps(previous..self.recorded.ops(gpu).end).filter_map(move |gap| {
-            while stretches[at].end < gap.end {
+            while stretch.end < gap.end {
                 at += 1;
+                stretch = stretches[at].clone();
             }
-            let start = gap.start.max(stretches[at].start);
+            let start = gap.start.max(stretch.start);
             (start < gap.end).then_some(Gap { start, ..gap })
         })
     }

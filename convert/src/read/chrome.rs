@@ -20,6 +20,7 @@ use rtl_model::{FileFormat, Graph, Part, Severity, Source};
 
 use super::builder::{self, Builder};
 use super::json::{self, Document};
+use super::stream::read_ahead;
 use super::{Cause, Format, Input, ReadError, wall_clock};
 use event::Event;
 use header::Header;
@@ -65,7 +66,8 @@ fn read(input: &Input, kineto: Kineto) -> Result<(Part, Option<i64>), Cause> {
     }
     let mut stream = input.stream()?;
     let mut reader = Reader { kineto, ..Reader::default() };
-    let outcome = reader.documents(&mut Document::new(&mut stream));
+    let outcome =
+        read_ahead(&mut stream, input.bytes, |text| reader.documents(&mut Document::new(text)));
     match outcome {
         Ok(()) if reader.is_open => reader.rows.cut = stream.is_cut(),
         Ok(()) => builder::note_unverified(stream.is_cut(), &mut reader.rows.part.health),

@@ -31,7 +31,7 @@ pub(super) struct Input<'run> {
     pub(super) cut: bool,
     /// Readers advance it by the bytes that they have read.
     pub(super) meter: Meter<'run>,
-    bytes: u64,
+    pub(super) bytes: u64,
     stored: PathBuf,
     /// The stored file is compressed.
     packed: bool,

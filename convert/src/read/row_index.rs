@@ -58,6 +58,12 @@ impl RowIndex {
         self.rows as usize
     }
 
+    /// The id of the first row, and how many rows count up from it: usually all.
+    pub(super) fn leading_ids(&self) -> (i64, u64) {
+        let first = self.runs.first().filter(|run| run.row == 0);
+        first.map_or((0, 0), |run| (run.id, run.length.into()))
+    }
+
     /// Makes every id lead to one row only, and returns how many rows lose theirs to another.
     pub(super) fn drop_repeats(&mut self) -> u64 {
         let (mut repeats, mut next_free) = (0, i128::MIN);

@@ -1,6 +1,6 @@
 //! Keeps apart the runs that a profiler left in one folder, one after another.
 
-use rtl_model::{Health, PackedPart, Severity};
+use rtl_model::{Health, PackedPart};
 
 use super::rocprof;
 
@@ -20,16 +20,7 @@ pub(super) fn keep_apart(parts: &mut [PackedPart], health: &mut Health) {
         let identities = identities.filter(|_| firsts.len() > 1);
         identities.for_each(|identity| *identity += &format!(" in run {}", firsts.len()));
     }
-    if let [first, second, ..] = &firsts[..] {
-        let detail = format!(
-            "The files are of different runs, or of hosts with different clocks: {} and {} have no \
-             time in common. Each run has GPUs of its own here. Totals cover them all, and the \
-             overall span means nothing. Name the files of one run to see it alone.",
-            first.display(),
-            second.display()
-        );
-        health.record("several_runs", Severity::Warning, firsts.len() as u64, detail);
-    }
+    health.record_runs(&firsts);
 }
 
 fn span(part: &PackedPart) -> Option<(i64, i64)> {

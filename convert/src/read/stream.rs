@@ -1,5 +1,6 @@
 //! A file's content as it is read: decompressed, and as UTF-8 with no byte-order mark if it is text.
 
+mod ahead;
 mod gunzip;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ use rtl_model::Progress;
 
 use super::{Cause, limits};
 use crate::text::decoded;
+pub(super) use ahead::read_ahead;
 use gunzip::Gunzip;
 
 pub(super) const BUFFER_BYTES: usize = 256 << 10;

@@ -169,7 +169,7 @@ struct Batch {
 
 impl Scan {
     fn rowids(&self) -> RangeInclusive<i64> {
-        let on_rowid = self.bounds.iter().filter(|(column, _)| column.place == Storage::Rowid);
+        let on_rowid = self.bounds.iter().filter(|(column, _)| column.place == Storage::ROWID);
         on_rowid.fold(ALL_ROWS, |all, (_, values)| {
             *all.start().max(values.start())..=*all.end().min(values.end())
         })

@@ -199,13 +199,9 @@ impl<'page> Row<'page> {
     /// The value, if it is exactly an integer.
     #[inline(always)]
     pub(crate) fn integer(&self, column: Column) -> Option<i64> {
-        match column.place {
-            Storage::Stored(index) => {
-                let field = self.fields[usize::from(index)];
-                self.stored_integer(field).or_else(|| self.converted_integer(column))
-            }
-            Storage::Rowid => Some(self.rowid),
-            Storage::Absent => None,
+        match self.fields.get(column.place.0) {
+            Some(&field) => self.stored_integer(field).or_else(|| self.converted_integer(column)),
+            None => (column.place == Storage::ROWID).then_some(self.rowid),
         }
     }
 
@@ -215,6 +211,7 @@ impl<'page> Row<'page> {
         Some(i64::from_be_bytes(self.bytes.get(at..at + 8)?.try_into().ok()?) >> field.shift)
     }
 
+    #[cold]
     #[inline(never)]
     fn converted_integer(&self, column: Column) -> Option<i64> {
         self.value(column).exact_integer()
@@ -223,10 +220,10 @@ impl<'page> Row<'page> {
     /// The value that SQLite would give.
     #[inline]
     pub(crate) fn value(&self, column: Column) -> Value<'page> {
-        let field = match column.place {
-            Storage::Stored(index) => self.fields[usize::from(index)],
-            Storage::Rowid => return Value::Integer(self.rowid),
-            Storage::Absent => return Value::Null,
+        let field = match self.fields.get(column.place.0) {
+            Some(&field) => field,
+            None if column.place == Storage::ROWID => return Value::Integer(self.rowid),
+            None => return Value::Null,
         };
         let body = &self.bytes[field.offset as usize..][..size(field.serial) as usize];
         match field.serial {

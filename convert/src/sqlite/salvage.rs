@@ -110,9 +110,9 @@ impl<'page> Orphan<'page> {
 fn looks_like(table: &Table, row: &Row) -> bool {
     table.columns.iter().zip(0..).all(|(definition, index)| {
         let Column { place, affinity } = definition.column;
-        match row.value(Column { place: Storage::Stored(index), affinity }) {
+        match row.value(Column { place: Storage(index), affinity }) {
             Value::Null => true,
-            _ if place == Storage::Rowid => false,
+            _ if place == Storage::ROWID => false,
             Value::Integer(_) | Value::Real(_) => affinity != Affinity::Text,
             Value::Text(_) | Value::Blob(_) => {
                 !matches!(affinity, Affinity::Integer | Affinity::Real)

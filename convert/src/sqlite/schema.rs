@@ -37,11 +37,13 @@ pub(crate) struct Column {
     pub(super) affinity: Affinity,
 }
 
+/// A place among a row's fields. The two that are none lie beyond all, so one check finds either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Storage {
-    Stored(u16),
-    Rowid,
-    Absent,
+pub(super) struct Storage(pub(super) usize);
+
+impl Storage {
+    pub(super) const ROWID: Self = Self(usize::MAX - 1);
+    const ABSENT: Self = Self(usize::MAX);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +72,11 @@ impl Affinity {
 
 impl Column {
     /// Reads as NULL.
-    const ABSENT: Self = Self { place: Storage::Absent, affinity: Affinity::Blob };
-    pub(crate) const ROWID: Self = Self { place: Storage::Rowid, affinity: Affinity::Integer };
+    const ABSENT: Self = Self { place: Storage::ABSENT, affinity: Affinity::Blob };
+    pub(crate) const ROWID: Self = Self { place: Storage::ROWID, affinity: Affinity::Integer };
 
     pub(crate) fn exists(self) -> bool {
-        self.place != Storage::Absent
+        self.place != Storage::ABSENT
     }
 
     pub(crate) fn or(self, other: Self) -> Self {
@@ -196,8 +198,7 @@ fn describe(connection: &Connection, entry: &Entry) -> rusqlite::Result<Table> {
         let affinity = Affinity::of(&row.get::<_, String>(1)?);
         needs_engine |= row.get::<_, bool>(3)?;
         defaults.push(row.get::<_, Option<String>>(2)?);
-        let place =
-            if row.get(4)? { Storage::Rowid } else { Storage::Stored(columns.len() as u16) };
+        let place = if row.get(4)? { Storage::ROWID } else { Storage(columns.len()) };
         columns.push(Definition {
             name: row.get(0)?,
             column: Column { place, affinity },

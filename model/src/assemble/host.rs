@@ -68,14 +68,7 @@ type Rows<Row> = Vec<Vec<Vec<Row>>>;
 
 fn calls(parts: &[Part], files: Rows<CallRow>) -> (Calls, SpanTally) {
     let rows = files.iter().map(|chunks| row_count(chunks)).sum();
-    let spans = || {
-        let mut spans = Spans::with_capacity(rows);
-        for (source, (part, chunks)) in parts.iter().zip(&files).enumerate() {
-            let span = |it: &CallRow| (it.id, (source, it.pid, it.tid), it.start, it.end);
-            chunks.iter().for_each(|chunk| spans.extend(chunk, part.source.id_offset, span));
-        }
-        spans
-    };
+    let spans = || Spans::of(parts, &files, |it| (it.id, it.pid, it.tid, it.start, it.end));
     let texts = || {
         let mut dictionaries = <[Dictionary; 3]>::default();
         let mut keys = [(); 3].map(|()| Vec::with_capacity(rows));
@@ -106,24 +99,25 @@ fn calls(parts: &[Part], files: Rows<CallRow>) -> (Calls, SpanTally) {
 
 fn markers(parts: &[Part], files: Rows<MarkerRow>) -> (Markers, SpanTally, Vec<OpenMarkers>) {
     let rows = files.iter().map(|chunks| row_count(chunks)).sum();
-    let mut spans = Spans::with_capacity(rows);
-    let mut names = Dictionary::default();
-    let mut name_keys = Vec::with_capacity(rows);
-    let mut parent = Vec::with_capacity(rows);
-    for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
-        let mut names = names.encoder(&part.text);
-        let rows_before = parent.len();
-        let parent_of = |marker: &MarkerRow| match part.nesting {
-            Nesting::Given => marker.parent.shifted(rows_before),
-            Nesting::ByThread => Link::NONE,
-        };
-        let span = |it: &MarkerRow| (it.id, (source, it.pid, it.tid), it.start, it.end);
-        for markers in chunks.iter().flat_map(|chunk| chunk.chunks(CACHED_ROWS)) {
-            spans.extend(markers, part.source.id_offset, span);
-            name_keys.extend(markers.iter().map(|marker| names.key(marker.name)));
-            parent.extend(markers.iter().map(parent_of));
+    let spans = || Spans::of(parts, &files, |it| (it.id, it.pid, it.tid, it.start, it.end));
+    let links = || {
+        let (mut names, mut name_keys) = (Dictionary::default(), Vec::with_capacity(rows));
+        let mut parent = Vec::with_capacity(rows);
+        for (part, chunks) in parts.iter().zip(&files) {
+            let (mut names, rows_before) = (names.encoder(&part.text), parent.len());
+            let parent_of = |marker: &MarkerRow| match part.nesting {
+                Nesting::Given => marker.parent.shifted(rows_before),
+                Nesting::ByThread => Link::NONE,
+            };
+            for markers in chunks.iter().flat_map(|chunk| chunk.chunks(CACHED_ROWS)) {
+                name_keys.extend(markers.iter().map(|marker| names.key(marker.name)));
+                parent.extend(markers.iter().map(parent_of));
+            }
         }
-    }
+        (names.into_column(name_keys), parent)
+    };
+    let (spans, (name, mut parent)) = rayon::join(spans, links);
+    drop(files);
 
     let mut rows_of_thread = vec![Vec::new(); spans.tally.threads.len()];
     for (row, &thread) in spans.thread.iter().enumerate() {
@@ -147,7 +141,7 @@ fn markers(parts: &[Part], files: Rows<MarkerRow>) -> (Markers, SpanTally, Vec<O
         thread: spans.thread,
         start: spans.start.into(),
         end: spans.end.into(),
-        name: names.into_column(name_keys),
+        name,
         depth: nesting::depths(&mut parent),
         parent,
     };
@@ -161,12 +155,7 @@ struct Spans {
     start: Vec<i64>,
     end: Vec<i64>,
     tally: SpanTally,
-    /// Neighbouring rows are mostly of one thread.
-    last_thread: Option<(ThreadKey, u32)>,
 }
-
-/// File, process and thread, as recorded.
-type ThreadKey = (usize, i64, i64);
 
 #[derive(Default)]
 struct SpanTally {
@@ -175,40 +164,34 @@ struct SpanTally {
 }
 
 impl Spans {
-    fn with_capacity(rows: usize) -> Self {
-        Self {
-            id: Vec::with_capacity(rows),
-            thread: Vec::with_capacity(rows),
-            start: Vec::with_capacity(rows),
-            end: Vec::with_capacity(rows),
-            tally: SpanTally::default(),
-            last_thread: None,
-        }
-    }
-
-    /// `span` gives a row's id, thread, start and end.
-    fn extend<Row>(
-        &mut self,
-        rows: &[Row],
-        id_offset: i64,
-        span: impl Fn(&Row) -> (i64, ThreadKey, i64, i64),
-    ) {
-        let Self { tally, last_thread, .. } = self;
+    /// `span` gives a row's id, process, thread, start and end.
+    fn of<Row>(
+        parts: &[Part],
+        files: &Rows<Row>,
+        span: impl Fn(&Row) -> (i64, i64, i64, i64, i64),
+    ) -> Self {
+        let rows = files.iter().map(|chunks| row_count(chunks)).sum();
+        let [mut id, mut start, mut end] = [(); 3].map(|()| Vec::with_capacity(rows));
+        let (mut thread, mut tally) = (Vec::with_capacity(rows), SpanTally::default());
         let clamped = |time: i64| time.clamp(-MAX_TIME, MAX_TIME);
-        for rows in rows.chunks(CACHED_ROWS) {
-            let spans = || rows.iter().map(&span);
-            self.thread.extend(spans().map(|(_, key, ..)| match *last_thread {
-                Some((last_key, thread)) if last_key == key => thread,
-                _ => {
-                    let (source, pid, tid) = key;
-                    let thread = Thread { source, pid: known(pid), tid: known(tid) };
-                    last_thread.insert((key, tally.threads.insert_full(thread).0 as u32)).1
-                }
-            }));
-            tally.reversed += spans().filter(|&(.., start, end)| end < start).count() as u64;
-            self.id.extend(spans().map(|(id, ..)| id + id_offset));
-            self.start.extend(spans().map(|(.., start, _)| clamped(start)));
-            self.end.extend(spans().map(|(.., start, end)| clamped(end.max(start))));
+        for (source, (part, chunks)) in parts.iter().zip(files).enumerate() {
+            // Neighbouring rows are mostly of one thread.
+            let mut last = None;
+            for rows in chunks.iter().flat_map(|chunk| chunk.chunks(CACHED_ROWS)) {
+                let spans = || rows.iter().map(&span);
+                thread.extend(spans().map(|(_, pid, tid, ..)| match last {
+                    Some((key, place)) if key == (pid, tid) => place,
+                    _ => {
+                        let own = Thread { source, pid: known(pid), tid: known(tid) };
+                        last.insert(((pid, tid), tally.threads.insert_full(own).0 as u32)).1
+                    }
+                }));
+                tally.reversed += spans().filter(|&(.., start, end)| end < start).count() as u64;
+                id.extend(spans().map(|(id, ..)| id + part.source.id_offset));
+                start.extend(spans().map(|(.., start, _)| clamped(start)));
+                end.extend(spans().map(|(.., start, end)| clamped(end.max(start))));
+            }
         }
+        Self { id, thread, start, end, tally }
     }
 }

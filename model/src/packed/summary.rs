@@ -48,33 +48,39 @@ impl BlockSummary {
                 summary.runs.len() - 1
             });
             let (mut usable_from, mut total) = (first, 0);
-            for (op, row) in of_gpu.iter().zip(first..) {
-                summary.has_zero_start |= op.start == 0;
-                if op.end < op.start {
-                    summary.reversed += 1;
-                } else if op.start < -MAX_TIME
-                    || op.end > MAX_TIME
-                    || (op.start == 0 && zero_is_missing.contains(&gpu))
-                {
-                    summary.out_of_range += 1;
-                } else {
-                    total += i128::from(op.end - op.start);
+            for (row, op) in of_gpu.iter().enumerate() {
+                let is_usual = 0 < op.start && op.start <= op.end && op.end <= MAX_TIME;
+                if is_usual || summary.accepts(op, zero_is_missing) {
+                    total += u128::from((op.end - op.start) as u64);
                     let name = op.name.number() as u64;
                     let recent = &mut recent_names[name as usize % RECENT_NAMES];
                     if *recent != name {
                         *recent = name;
                         summary.names.push(op.name);
                     }
-                    continue;
+                } else {
+                    summary.runs[run].add(usable_from..first + row as u16);
+                    usable_from = first + row as u16 + 1;
                 }
-                summary.runs[run].add(usable_from..row);
-                usable_from = row + 1;
             }
             first += of_gpu.len() as u16;
             summary.runs[run].add(usable_from..first);
-            summary.total_duration += total;
+            summary.total_duration += total as i128;
         }
         summary.runs.retain(|run| run.count > 0);
         summary
+    }
+
+    /// Counts `op` if it cannot be used.
+    #[cold]
+    fn accepts(&mut self, op: &OpRow, zero_is_missing: &[i32]) -> bool {
+        let is_reversed = op.end < op.start;
+        let is_in_range = -MAX_TIME <= op.start
+            && op.end <= MAX_TIME
+            && !(op.start == 0 && zero_is_missing.contains(&op.gpu));
+        self.has_zero_start |= op.start == 0;
+        self.reversed += u64::from(is_reversed);
+        self.out_of_range += u64::from(!is_reversed && !is_in_range);
+        !is_reversed && is_in_range
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Entry {
 
 pub(super) struct Strings {
     index: RowIndex,
+    /// [`RowIndex::leading_ids`], which need no search.
+    leading: (i64, u64),
     entries: Vec<Entry>,
     /// The ids of the names that say how a launch was recorded, or that a row is a marker.
     pub(super) notable: Vec<(i64, Call)>,
@@ -88,7 +90,7 @@ impl Strings {
         }
         let mut index = RowIndex::join(indexes);
         tally.count_many(Fault::DuplicateId, index.drop_repeats());
-        Ok(Self { index, entries, notable, largest_id })
+        Ok(Self { leading: index.leading_ids(), index, entries, notable, largest_id })
     }
 
     /// The string whose id is in `column`. See [`RowIndex::find`] for `cursor`.
@@ -100,7 +102,11 @@ impl Strings {
         cursor: &mut usize,
         tally: &mut Tally,
     ) -> Entry {
-        match row.integer(column).and_then(|id| self.index.find(id, cursor).row()) {
+        let place = |id: i64| match id.wrapping_sub(self.leading.0) as u64 {
+            place if place < self.leading.1 => Some(place as usize),
+            _ => self.index.find(id, cursor).row(),
+        };
+        match row.integer(column).and_then(place) {
             Some(found) => self.entries[found],
             None => {
                 // Ids start at one, and RPD leaves zero in the columns that a record does not use.

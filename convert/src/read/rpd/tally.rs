@@ -103,7 +103,9 @@ impl Tally {
     #[inline(always)]
     pub(super) fn optional(&mut self, row: &Row, column: Column) -> i64 {
         row.integer(column).unwrap_or_else(|| {
-            self.count_unless_blank(Fault::UnusableValue, row, column);
+            if column.exists() {
+                self.count_unless_blank(Fault::UnusableValue, row, column);
+            }
             UNKNOWN
         })
     }

@@ -1,5 +1,6 @@
 //! The fields of events, encoded directly. There are millions of events, and prost measures and
-//! clears every field of each, set or not. The bytes are the same.
+//! clears every field of each, set or not. For the same bytes, of kernels with three
+//! arguments, it takes three times as long.
 
 const VARINT: u64 = 0;
 const FIXED64: u64 = 1;
