@@ -28,7 +28,8 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCH.parent / "target"))
 SUITES = ["commands", "scaling", "shapes", "kineto"]
 
 TIMES_DUCKDB = 3
-SCALE, MAX_GROWTH, MAX_SCALED_MB = 10, 12, 3000
+SCALE, MAX_GROWTH = 10, 11
+TIMES_JSON_LOADS = 10
 # Anything quadratic takes far longer on a shape.
 MAX_SHAPE_Y = 1.5
 SHAPE_CASES = ["summary", "report", "diff", "pftrace"]
@@ -42,15 +43,23 @@ class Case:
     max_y: float = inf
     max_memory_mb: float = inf
     max_output_mb: float = inf
+    # With ten times the ops.
+    max_scaled_mb: float = 3000
+    races_duckdb: bool = False
+
+
+def lean(name: str, args: list[str], max_y: float = inf) -> Case:
+    return Case(name, args, max_y, 170, max_output_mb=5, max_scaled_mb=1200, races_duckdb=True)
 
 
 BY_PHASE = "SELECT phase, short_name, sum(duration_ns) FROM ops GROUP BY 1, 2"
+DIFF = ["diff", "TRACE", "TRACE", "-o", "OUT/diff.html"]
 CASES = [
-    Case("summary", ["summary", "TRACE"], max_y=0.06),
-    Case("report", ["report", "TRACE", "-o", "OUT/r.html"], 0.3, 500, max_output_mb=5),
-    Case("sql", ["sql", "TRACE", "-c", BY_PHASE]),
+    lean("summary", ["summary", "TRACE"], max_y=0.06),
+    lean("report", ["report", "TRACE", "-o", "OUT/r.html"], max_y=0.3),
+    lean("sql", ["sql", "TRACE", "-c", BY_PHASE]),
     Case("whatif", ["whatif", "TRACE", "--speedup", "gemm=2"]),
-    Case("diff", ["diff", "TRACE", "TRACE", "-o", "OUT/diff.html"], max_y=1.0, max_output_mb=5),
+    Case("diff", DIFF, max_y=1.0, max_output_mb=5, max_scaled_mb=2000),
     Case("pftrace", ["convert", "TRACE", "-o", "OUT/t.pftrace"], max_y=0.5, max_memory_mb=600),
     Case("json.gz", ["convert", "TRACE", "-o", "OUT/t.json.gz"], max_y=0.8, max_memory_mb=600),
     Case("otf2", ["convert", "TRACE", "-o", "OUT/trace.otf2"]),
@@ -129,24 +138,25 @@ class Bench:
         self.row(Case("DuckDB", []), duckdb)
         for case in [LIMIT, *self.cases]:
             self.row(case, self.on_trace(case), "" if case.max_y == inf else f"{case.max_y:.2f} Y")
-        if summary := self.results.get("summary"):
-            times = duckdb.seconds / summary.seconds
+        for case in (case for case in self.cases if case.races_duckdb):
+            seconds = self.on_trace(case).seconds
             self.verdict(
-                f"summary is {times:.1f} times as fast as DuckDB's kernel table, and takes "
-                f"{summary.seconds / self.on_trace(LIMIT).seconds:.1f} times as long as decoding",
-                times >= TIMES_DUCKDB,
+                f"{case.name} is {duckdb.seconds / seconds:.1f} times as fast as DuckDB's kernel "
+                f"table, and takes {seconds / self.on_trace(LIMIT).seconds:.1f} times as long as "
+                "decoding",
+                duckdb.seconds >= TIMES_DUCKDB * seconds,
             )
 
     def scaling(self) -> None:
         usual = {case.name: self.on_trace(case) for case in self.cases}
         large = self.args.large_trace or self.usual(SCALE * self.args.ops)
         warm(large)
-        self.heading(f"{described(large)}: within {MAX_GROWTH} times, {MAX_SCALED_MB} MB", "growth")
+        self.heading(f"{described(large)}: within {MAX_GROWTH} times", "growth")
         for case in self.cases:
             # One run of a long command says as much as several of a short one.
             result = self.run(case, large, self.args.runs if usual[case.name].seconds < 0.5 else 1)
             growth = result.seconds / usual[case.name].seconds
-            limits = replace(case, max_y=inf, max_memory_mb=MAX_SCALED_MB)
+            limits = replace(case, max_y=inf, max_memory_mb=case.max_scaled_mb)
             self.row(limits, result, f"{growth:.1f}x", growth <= MAX_GROWTH)
 
     def shapes(self) -> None:
@@ -162,19 +172,21 @@ class Bench:
                     self.row(limits, self.run(case, trace, runs=1))
 
     def kineto(self) -> None:
-        """A summary must take a fifth of `json.load`'s time, in half the file's size."""
-        size = int(self.args.kineto_mb * MB)
-        path = self.generated(f"kineto-{size}.json", partial(kineto.write, size=size))
+        """Of the generated file, a summary may also take no more memory than half its size."""
+        size, given = int(self.args.kineto_mb * MB), self.args.kineto_trace
+        path = given or self.generated(f"kineto-{size}.json", partial(kineto.write, size=size))
         warm(path)
+        opener = "gzip.open" if path.suffix == ".gz" else "open"
         # Leaving at once spares Python the time that it takes to free what it loaded.
-        load = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+        load = f"import gzip, json, os, sys; kept = json.load({opener}(sys.argv[1])); os._exit(0)"
         ours = measure([self.rtl, "summary", path], self.args.runs)
-        python = measure([sys.executable, "-c", load, path], runs=1)
+        python = measure([sys.executable, "-c", load, path], self.args.runs if given else 1)
         self.verdict(
             f"\n{described(path)}: summary in {ours.seconds:.2f} s and {ours.memory_mb:.0f} MB, "
             f"{python.seconds / ours.seconds:.1f} times as fast as json.load "
             f"({python.seconds:.1f} s, {python.memory_mb:.0f} MB)",
-            ours.seconds * 5 <= python.seconds and ours.memory_mb * MB < size / 2,
+            ours.seconds * TIMES_JSON_LOADS <= python.seconds
+            and (bool(given) or ours.memory_mb * MB < size / 2),
         )
 
 
@@ -207,6 +219,7 @@ def main() -> int:
     parser.add_argument("--large-trace", type=Path, help="the same with ten times the ops")
     parser.add_argument("--ops", type=int, default=2_000_000, help="size of the generated trace")
     parser.add_argument("--kineto-mb", type=int, default=1000, help="size of the PyTorch trace")
+    parser.add_argument("--kineto-trace", type=Path, help="a real one instead, gzipped or not")
     parser.add_argument("--runs", type=int, default=5, help="the median of this many counts")
     parser.add_argument("--rtl", type=Path, help="the binary (default: a new release build)")
     parser.add_argument(
