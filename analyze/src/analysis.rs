@@ -7,7 +7,7 @@ use rtl_model::{OpKind, Trace};
 use crate::host::HostCalls;
 use crate::selection::Narrowing;
 use crate::steps::Steps;
-use crate::{NameInfo, PhaseRule, Rules};
+use crate::{NameInfo, PhaseRule, Rules, threads};
 
 /// The user's say in how a trace is read.
 #[derive(Clone, Default)]
@@ -114,13 +114,13 @@ impl Analysis {
 
     /// Computes, side by side, the tables that nearly every output needs.
     pub fn prepare(&self) {
-        std::thread::scope(|scope| {
-            scope.spawn(|| (self.phase_stats(), self.slow_steps()));
-            scope.spawn(|| (self.communication(), self.health()));
-            scope.spawn(|| (self.idle_totals(), self.largest_gaps()));
-            self.kernel_stats();
-            self.regions();
-        });
+        // The longest chain goes through steps to idle time, so little may hold that up.
+        threads::both(|| self.step_table(), || (self.gpu_time(), self.launchers()));
+        let idle = || (self.idle_totals(), self.largest_gaps());
+        let checks = || (self.communication(), self.health());
+        let phases = || (self.phase_stats(), self.slow_steps());
+        let kernels = || (self.kernel_stats(), self.regions());
+        threads::both(|| threads::both(checks, idle), || threads::both(phases, kernels));
     }
 
     pub(crate) fn host_calls(&self) -> &HostCalls {

@@ -105,6 +105,11 @@ impl Analysis {
         self.cache.numbers.rank_groups.get_or_init(find)
     }
 
+    /// How many [`Self::visit_collectives`] gives in all.
+    pub(crate) fn arrival_count(&self) -> usize {
+        self.rank_groups().iter().flat_map(|group| &group.members).map(|it| it.matched.len()).sum()
+    }
+
     /// Gives `each` the arrivals at every collective that is matched within this analysis.
     pub(crate) fn visit_collectives(&self, mut each: impl FnMut(&[Arrival])) {
         self.rank_groups()

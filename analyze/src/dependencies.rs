@@ -191,7 +191,7 @@ impl Analysis {
     }
 
     fn link_collectives(&self, graphs: &mut [GpuGraph]) -> (Vec<Member>, Vec<Range<usize>>) {
-        let (mut members, mut rounds) = (Vec::new(), Vec::new());
+        let (mut members, mut rounds) = (Vec::with_capacity(self.arrival_count()), Vec::new());
         self.visit_collectives(|arrivals| {
             let (first, round) = (members.len(), rounds.len());
             for &Arrival { op, lead, stayed, wait, .. } in arrivals {

@@ -36,7 +36,7 @@ table! {
         title: String,
         /// The time that it takes on the average GPU. On a single GPU, no fix can save more.
         at_stake_ns: Option<i64>,
-        /// `at_stake_ns` as a percentage of the average GPU's span.
+        /// `at_stake_ns` as a percentage of the average GPU's span. NULL for `late_rank`, whose time is a process's.
         percent: Option<f64>,
         /// The figures behind it.
         evidence: String,
@@ -153,6 +153,7 @@ impl Analysis {
     }
 
     fn find(&self) -> Findings {
+        self.prepare();
         let scale = Scale { gpus: self.overview().gpus, spans_ns: self.spans_ns() };
         let has =
             |code: &str| self.health().iter().any(|row| row.code == code && row.severity != "info");

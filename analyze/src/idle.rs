@@ -185,29 +185,40 @@ impl Analysis {
 
     /// Also gives the largest gaps, and all long ones.
     fn tally_gaps(&self, judge: &Judge, gpu: usize) -> (Tallies, Vec<Judged>, Vec<Judged>) {
-        let (mut tallies, mut largest, mut to_beat) = (Tallies::default(), Vec::new(), 0);
-        let mut long = Vec::new();
-        let trim = |largest: &mut Vec<Judged>| {
-            largest.sort_by_key(|it| Reverse(it.gap.length()));
-            largest.truncate(LARGEST_PER_GPU);
-        };
-        for gap in self.trace.idle_gaps(gpu) {
-            let ((cause, place), length) = (judge.judge(gpu, gap), gap.length());
-            tallies.count((cause, place), length);
-            if length >= LONG_GAP_NS && !matches!(cause, Cause::LaunchDelay | Cause::NoRequests) {
-                long.push(Judged { gap, cause, place });
-            }
-            if length > to_beat {
-                largest.push(Judged { gap, cause, place });
-                if largest.len() == 4 * LARGEST_PER_GPU {
-                    trim(&mut largest);
-                    to_beat = largest[LARGEST_PER_GPU - 1].gap.length();
-                }
+        let gaps = self.trace.idle_gaps(gpu);
+        match judge.has_evidence(gpu) {
+            true => tally(gaps, |gap| judge.judge(gpu, gap)),
+            false => tally(gaps, |_| (Cause::Unknown, GraphPosition::Eager)),
+        }
+    }
+}
+
+fn tally(
+    gaps: impl Iterator<Item = Gap>,
+    judge: impl Fn(Gap) -> (Cause, GraphPosition),
+) -> (Tallies, Vec<Judged>, Vec<Judged>) {
+    let (mut tallies, mut largest, mut to_beat) = (Tallies::default(), Vec::new(), 0);
+    let mut long = Vec::new();
+    let trim = |largest: &mut Vec<Judged>| {
+        largest.sort_by_key(|it| Reverse(it.gap.length()));
+        largest.truncate(LARGEST_PER_GPU);
+    };
+    for gap in gaps {
+        let ((cause, place), length) = (judge(gap), gap.length());
+        tallies.count((cause, place), length);
+        if length >= LONG_GAP_NS && !matches!(cause, Cause::LaunchDelay | Cause::NoRequests) {
+            long.push(Judged { gap, cause, place });
+        }
+        if length > to_beat {
+            largest.push(Judged { gap, cause, place });
+            if largest.len() == 4 * LARGEST_PER_GPU {
+                trim(&mut largest);
+                to_beat = largest[LARGEST_PER_GPU - 1].gap.length();
             }
         }
-        trim(&mut largest);
-        (tallies, largest, long)
     }
+    trim(&mut largest);
+    (tallies, largest, long)
 }
 
 fn rows(tallies: &Tallies, span_ns: i64) -> Vec<IdleTotal> {

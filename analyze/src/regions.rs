@@ -170,18 +170,30 @@ impl Places<'_> {
         let (ops, frames) = (&*trace.ops, self.tree.frame_of_op(trace));
         let mut sums = vec![(0, 0_i64); nodes];
         for &gpu in gpus {
-            let rows = || trace.gpus[gpu].ops.clone();
-            let spans = ops.start[rows()].iter().zip(&ops.end[rows()]);
-            for (&frame, (start, end)) in frames[rows()].iter().zip(spans) {
-                if let Some(node) = follow(frame, self.of_frame).row() {
-                    sums[node].0 += end - start;
+            let mut first = trace.gpus[gpu].ops.start;
+            for run in frames[trace.gpus[gpu].ops.clone()].chunk_by(|a, b| a == b) {
+                let rows = first..first + run.len();
+                first = rows.end;
+                if let Some(node) = follow(run[0], self.of_frame).row() {
+                    let spans = ops.start[rows.clone()].iter().zip(&ops.end[rows]);
+                    sums[node].0 += spans.map(|(start, end)| end - start).sum::<i64>();
                 }
             }
-            trace.idle_gaps(gpu).for_each(|gap| {
-                if let Some(node) = self.common(frames[gap.previous], frames[gap.next]).row() {
-                    sums[node].1 = sums[node].1.saturating_add(gap.length());
+            // Most gaps lie between the same frames as the one before. One GPU's cannot overflow.
+            let mut add = |((before, after), ns): ((Link, Link), i64)| {
+                if let Some(node) = self.common(before, after).row() {
+                    sums[node].1 = sums[node].1.saturating_add(ns);
                 }
+            };
+            let last = trace.idle_gaps(gpu).fold(Default::default(), |(between, ns), gap| {
+                let own = (frames[gap.previous], frames[gap.next]);
+                if own == between {
+                    return (own, ns + gap.length());
+                }
+                add((between, ns));
+                (own, gap.length())
             });
+            add(last);
         }
         sums
     }
@@ -201,13 +213,17 @@ impl Places<'_> {
 fn merged(visits: &Tree) -> (Vec<Node>, Vec<Link>) {
     let (mut nodes, mut node_of_visit) =
         (Vec::<Node>::new(), Vec::with_capacity(visits.list.len()));
-    let mut places = HashMap::default();
+    let (mut places, mut last) = (HashMap::default(), None);
     for visit in &visits.list {
         let (parent, name) = (follow(visit.parent, &node_of_visit), visit.name());
-        let place = *places.entry((parent, name)).or_insert_with(|| {
-            nodes.push(Node { parent, name, ..Node::default() });
-            nodes.len() - 1
+        let known = last.filter(|&(key, _)| key == (parent, name)).map(|(_, place)| place);
+        let place = known.unwrap_or_else(|| {
+            *places.entry((parent, name)).or_insert_with(|| {
+                nodes.push(Node { parent, name, ..Node::default() });
+                nodes.len() - 1
+            })
         });
+        last = Some(((parent, name), place));
         let node = &mut nodes[place];
         node.calls += 1;
         if let Some(ns) = visit.host_ns() {

@@ -31,7 +31,7 @@ pub(crate) struct Edits {
 }
 
 impl Edits {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn factor(&self, ops: &Ops, operators: &Operators, op: usize) -> Option<f64> {
         let of_name = self.by_name.get(ops.name_key(op)).copied().flatten();
         let of_operator =
@@ -324,7 +324,7 @@ impl<'a> Replay<'a> {
     }
 
     /// How much longer `op` takes, of which `waiting_ns` are no work.
-    #[inline]
+    #[inline(always)]
     fn growth(&self, op: usize, waiting_ns: i64) -> i64 {
         let Some(factor) = self.edits.factor(self.ops, self.operators, op) else { return 0 };
         ((self.ops.duration(op) - waiting_ns) as f64 * (factor - 1.0)).round() as i64

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use rtl_analyze::{Analysis, Privacy, threads};
+use rtl_analyze::{Analysis, Privacy};
 use rtl_web::Medium;
 
 use super::sections::{self, top};
@@ -40,8 +40,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 pub(super) fn document(analysis: &Analysis, limit: usize) -> Document {
-    let start = || sections::start(analysis, rtl_web::SUMMARY, limit);
-    let (findings, mut document) = threads::both(|| analysis.findings(), start);
+    let findings = analysis.findings();
+    let mut document = sections::start(analysis, rtl_web::SUMMARY, limit);
     document.data(findings);
     document.main_data(top(analysis.kernel_stats(), limit));
     document.data(analysis.category_stats());

@@ -74,10 +74,13 @@ fn compiled_mixtral_alternates_prefill_and_decode_on_every_rank() {
 }
 
 #[test]
-fn a_matmul_benchmark_has_no_phases() {
+fn two_runs_of_a_matmul_benchmark_have_no_phases() {
     let Some(folder) = real_trace("rpd/matmul") else { return };
     let phases = Sandbox::new().query(&[&folder], "SELECT DISTINCT phase FROM ops");
     assert_eq!(phases, json!([[null]]));
+    // Its two files were recorded 21 hours apart.
+    let runs = "SELECT severity, occurrences FROM health WHERE code = 'several_runs'";
+    assert_eq!(Sandbox::new().query(&[&folder], runs), json!([["warning", 2]]));
 }
 
 #[test]

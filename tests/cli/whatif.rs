@@ -43,11 +43,20 @@ fn a_selected_step_is_not_measured_to_another_gpus_step() {
 fn a_step_is_never_faster_than_its_host_can_launch_it() {
     let Some(trace) = real_trace("../casebook/kineto/resnet-act-checkpoint") else { return };
     // The markers of the steps last 15.9 to 16.8 ms, and the host never waits in them.
-    for flag in ["--speedup=communication=inf", "--speedup=.=inf"] {
+    for flag in ["--speedup=communication=2", "--speedup=communication=inf", "--speedup=.=inf"] {
         let answer = Sandbox::new().json(&["whatif", &trace, flag]);
         let step_ms = answer["phases"][0]["step_after_ns"].as_f64().unwrap() / 1e6;
         assert!((15.0..17.5).contains(&step_ms), "{flag}: {step_ms}");
     }
+}
+
+#[test]
+fn a_finding_on_several_late_hosts_frees_them_all() {
+    let Some(trace) = real_trace("kineto/fused-multi-rank") else { return };
+    let sql = "SELECT whatif, gain_ns FROM findings WHERE code = 'late_host'";
+    let found = Sandbox::new().query(&[&trace], sql);
+    assert_eq!(found[0][0], "--free-host");
+    assert_eq!(found[0][1].as_f64().unwrap() / 1e6, saved_ms(&trace, &["--free-host"]));
 }
 
 #[test]

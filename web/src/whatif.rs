@@ -23,6 +23,9 @@ pub fn whatif(analysis: &Analysis, prediction: &WhatIf, medium: Medium) -> Secti
             Cell::change_percent(
                 (it.step_before_ns > 0.0).then(|| -100.0 * it.step_saved_ns / it.step_before_ns),
             )
+        })
+        .column("Timed", |it| {
+            Cell::text(if it.is_period { "to the next step" } else { "without the time after it" })
         });
     let is_range = prediction.run.least_saved_ns < prediction.run.saved_ns;
     let when = match (changes.is_empty(), is_range) {

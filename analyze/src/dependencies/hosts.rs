@@ -115,7 +115,10 @@ impl Hosts {
             }
         }
         self.all.par_iter_mut().for_each(|host| {
-            host.calls.sort_by_key(|&call| calls.start[call as usize]);
+            let start = |&call: &u32| calls.start[call as usize];
+            if !host.calls.iter().map(start).is_sorted() {
+                host.calls.sort_by_key(start);
+            }
             let time = |&op: &u32| launched_at(trace, op as usize);
             if !host.launches.iter().map(time).is_sorted_by(|a, b| a < b) {
                 host.launches.sort_by_cached_key(|op| (time(op), *op));
@@ -130,7 +133,7 @@ impl Hosts {
         launch_of(trace, op).filter(|_| !self.clocks_disagree)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of_op(&self, trace: &Trace, gpu: usize, op: usize) -> Option<usize> {
         let of_call = |call: usize| self.of_thread[trace.calls.thread[call] as usize];
         self.launch(trace, op).map_or(self.of_gpu[gpu], of_call)

@@ -66,6 +66,11 @@ fn fix(analysis: &Analysis, subject: &Subject) -> Option<Fix> {
                 edits,
             )
         }
+        &Subject::Gaps { cause: "late_host", graph } if hides_late_hosts(analysis, graph) => (
+            "Hosts that are never late".to_owned(),
+            Some("--free-host".to_owned()),
+            Edits { free_host: true, ..Edits::default() },
+        ),
         &Subject::Gaps { cause, graph } if cause != "unknown" => {
             let edits = Edits { closed_gaps: analysis.gaps_of(cause, graph), ..Edits::default() };
             ("Closing these gaps".to_owned(), None, edits)
@@ -91,6 +96,15 @@ fn fix(analysis: &Analysis, subject: &Subject) -> Option<Fix> {
         _ => return None,
     };
     Some(Fix { premise, flags, edits })
+}
+
+/// Where late hosts are nearly all of the idle time, one's lateness hides another's: behind its ops
+/// on a shared GPU, or in a collective. Closing the recorded gaps would only bring that out.
+fn hides_late_hosts(analysis: &Analysis, graph: Option<&str>) -> bool {
+    let (totals, dependencies) = (analysis.idle_totals(), analysis.dependencies());
+    let all_ns = totals.iter().map(|it| it.idle_ns).fold(0, i64::saturating_add);
+    let own = totals.iter().find(|it| (it.cause, it.graph) == ("late_host", graph));
+    dependencies.hosts.all.len() > 1 && own.is_some_and(|it| it.idle_ns >= all_ns / 10 * 9)
 }
 
 fn shell_word(text: &str) -> Option<String> {

@@ -128,7 +128,7 @@ fn advice(analysis: &Analysis, total: &IdleTotal) -> String {
         (_, None) if are_short => fewer_launches,
         _ if total.marker.is_some() && call.is_empty() => in_marker,
         (_, Some(_)) => "Prepare the next replay's inputs while this one runs.",
-        _ => "Overlap the host's work with the GPU's. `largest_gaps` shows where it is; markers around it would name it.",
+        _ => "Overlap the host's work with the GPU's. `largest_gaps` shows where it is.",
     }
     .to_owned()
 }

@@ -44,15 +44,17 @@ pub(super) fn late_rank(analysis: &Analysis) -> Option<Found> {
         code: "late_rank",
         title: format!("{} keeps the others waiting in MPI", rank.name()),
         at_stake_ns: Some(rank.awaited_ns),
-        percent: rank.awaited_percent,
+        // Samples begin before the first op, so this is no share of a GPU's span.
+        percent: None,
         evidence: format!(
-            "For {} it is outside MPI while most other ranks are inside.{function}{others}",
-            duration(rank.awaited_ns)
+            "For {} it is outside MPI while most other ranks are inside: {} of its time.{function}{others}",
+            duration(rank.awaited_ns),
+            units::percent(rank.awaited_percent?)
         ),
         advice: "Even out the ranks' work before each exchange, or overlap the exchange with other work."
             .to_owned(),
         query: format!(
-            "SELECT awaited_ns AS at_stake_ns, awaited_percent AS percent, rank, pid{columns} \
+            "SELECT awaited_ns AS at_stake_ns, NULL AS percent, awaited_percent, rank, pid{columns} \
              FROM mpi_ranks WHERE late ORDER BY awaited_ns DESC LIMIT 1"
         ),
         ..Finding::default()

@@ -1,6 +1,6 @@
 //! Signs that timestamps are wrong.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use rtl_model::{Gpu, Health, OpKind, Severity, Trace};
 
@@ -18,12 +18,15 @@ const LONE_SUSPECT_FACTOR: f64 = 1000.0;
 const CLOCK_TOLERANCE_NS: i64 = 50_000;
 /// Loading a code object delays one launch by seconds, but not every launch by this much.
 const IMPLAUSIBLE_DELAY_NS: i64 = 10_000_000_000;
+/// The processes of one run may take turns on the GPUs, but not with a minute between them.
+const RUNS_APART_NS: i64 = 60_000_000_000;
 
 pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_durations(analysis, health);
     check_causality(&analysis.trace, health);
     check_promptness(analysis, health);
     check_overlap_of_gpus(analysis.gpu_time(), health);
+    check_overlap_of_files(analysis, health);
     check_markers(analysis, health);
     health.record(
         "barriers_count_as_busy",
@@ -151,6 +154,26 @@ fn check_overlap_of_gpus(times: &[GpuTime], health: &mut Health) {
          aligned, or the files are of different runs. Each GPU's own numbers stand; the overall span \
          and --from and --to do not, and waits are estimated from durations alone.",
     );
+}
+
+/// For GPUs that do not communicate, and so give no sign of being one run.
+fn check_overlap_of_files(analysis: &Analysis, health: &mut Health) {
+    let Trace { gpus, sources, .. } = &analysis.trace;
+    let mut all = Vec::from_iter(gpus.iter().zip(analysis.gpu_time()));
+    if all.iter().any(|(_, time)| time.comm_ns > 0) {
+        return;
+    }
+    all.sort_by_key(|(_, time)| time.start_ns);
+    let (mut firsts, mut seen, mut end) = (Vec::new(), HashSet::default(), i64::MIN);
+    for (gpu, time) in all {
+        let is_new = gpu.sources.iter().all(|source| !seen.contains(source));
+        if time.start_ns.saturating_sub(RUNS_APART_NS) > end && is_new {
+            firsts.extend(gpu.sources.first().map(|&source| &*sources[source].path));
+        }
+        seen.extend(gpu.sources.iter().copied());
+        end = end.max(time.end_ns);
+    }
+    health.record_runs(&firsts);
 }
 
 fn check_markers(analysis: &Analysis, health: &mut Health) {

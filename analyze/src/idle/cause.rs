@@ -68,6 +68,13 @@ impl<'a> Judge<'a> {
         Self { trace, host: analysis.host_calls(), waits }
     }
 
+    /// Without any, every gap's cause is unknown.
+    pub(super) fn has_evidence(&self, gpu: usize) -> bool {
+        !self.trace.calls.id.is_empty()
+            || !self.waits[gpu].is_empty()
+            || self.trace.recorded.strays().next().is_some()
+    }
+
     #[inline(always)]
     pub(super) fn judge(&self, gpu: usize, gap: Gap) -> (Cause, GraphPosition) {
         let waits = &self.waits[gpu];
@@ -93,7 +100,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cause(&self, gap: Gap, launch: usize) -> Cause {
         let calls = &*self.trace.calls;
         // A launch that has not returned has not been made: it loads code, or stages a copy.

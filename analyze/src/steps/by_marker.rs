@@ -117,6 +117,10 @@ impl<'trace> MarkerAttribution<'trace> {
 
     fn by_launch(&self, gpu: &Gpu, share: &mut [Link]) -> Vec<Segment> {
         let Trace { ops, calls, markers, .. } = self.trace;
+        if self.open_on_thread.is_empty() {
+            let (links, nearest) = (&ops.marker[..], &self.phase_markers.nearest[..]);
+            return self.fill(gpu, share, Method::Launch, |op| nearest[links[op].row()?].row());
+        }
         let mut cursor = 0;
         self.fill(gpu, share, Method::Launch, |op| {
             let marker = ops.marker[op].row()?;

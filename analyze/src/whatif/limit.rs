@@ -11,7 +11,7 @@ use crate::{Analysis, units};
 /// With this share of the path, something is the limit.
 const LIMIT_PERCENT: f64 = 50.0;
 /// A host that keeps the GPU this busy is not called a limit.
-const BUSY_PERCENT: f64 = 75.0;
+const BUSY_PERCENT: f64 = 50.0;
 
 impl Analysis {
     /// Fills only the columns on the limit.

@@ -19,6 +19,8 @@ table! {
         step_after_ns: f64,
         /// The first less the second.
         step_saved_ns: f64,
+        /// Whether those are periods. Otherwise they lack the host's time between steps.
+        is_period: bool,
     }
 }
 
@@ -66,7 +68,8 @@ impl Analysis {
                     .filter(|&row| steps[row].phase == *phase && steps[row].excluded.is_none())
             };
             let (mut before, mut after): (Vec<_>, Vec<_>) = rows().filter_map(period).unzip();
-            if before.is_empty() {
+            let is_period = !before.is_empty();
+            if !is_period {
                 (before, after) = rows().filter_map(duration).unzip();
             }
             after.iter_mut().for_each(|ns| *ns = (*ns).max(0));
@@ -78,6 +81,7 @@ impl Analysis {
                 step_before_ns: before,
                 step_after_ns: after,
                 step_saved_ns: before - after,
+                is_period,
             })
         };
         self.phase_stats().iter().filter_map(of_phase).collect()

@@ -143,6 +143,15 @@ fn seven_ranks_of_eight_are_incomparable() {
 }
 
 #[test]
+fn a_smaller_batch_is_no_gain() {
+    // ResNet-18 with batches of 512 and of 10.
+    let [large, small] = ["kineto/mi300-ddp-resnet18", "../casebook/kineto/resnet-act-checkpoint"];
+    let Some((diff, status)) = real_pair(large, small) else { return };
+    assert_eq!((&diff["verdict"], status), (&json!("incomparable"), 3));
+    assert!(diff["reason"].as_str().unwrap().contains("other shapes, and A does"), "{diff}");
+}
+
+#[test]
 fn two_ranks_are_alike_and_a_larger_product_is_slower() {
     let Some(folder) = real_trace("rpd") else { return };
     let diff = |a: &str, b: &str| {

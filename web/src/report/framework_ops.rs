@@ -17,7 +17,7 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
     let operators = (run.table("operator", by_name).long().text_limit(limit))
         .column("Operator", |it| {
             let name = it.name.as_deref();
-            Cell::name(name.unwrap_or("(outside any op)")).linked(name.map(links::named))
+            Cell::name(name.unwrap_or("(none recorded)")).linked(name.map(links::named))
         })
         .column("Share", |it| Cell::share(it.percent, Colour::ACCENT))
         .column("GPU time", |it| Cell::duration(it.total_ns))

@@ -33,7 +33,7 @@ pub(super) fn section(run: &Run<'_>) -> Option<Section> {
         .wide("Own", |(_, it)| {
             Cell::duration(it.self_gpu_ns).linked((it.self_gpu_ns > Some(0)).then(|| ops_of(it.id)))
         })
-        .optional("GPU idle", |(_, it)| Cell::duration(it.idle_ns))
+        .optional("Idle between ops", |(_, it)| Cell::duration(it.idle_ns))
         .optional("Host time", |(_, it)| Cell::duration(it.host_ns))
         .wide("Kind", |(_, it)| Cell::text(it.kind));
     let left_out = (rows.len() < all.len()).then(|| {

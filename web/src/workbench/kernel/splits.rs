@@ -56,7 +56,7 @@ impl Kernel<'_> {
         });
         groups.iter().find(|(operator, _)| operator.is_some())?;
         let table = (Medium::Served.table("operator and shape", &groups))
-            .column("Operator", |(key, _)| Cell::name(key.map_or("(outside any op)", |it| it.0)))
+            .column("Operator", |(key, _)| Cell::name(key.map_or("(none recorded)", |it| it.0)))
             .column("Input shapes", |(key, _)| Cell::name(key.and_then(|it| it.1)))
             .column("Pass", |(key, _)| Cell::text(key.and_then(|it| it.2).map(Pass::as_str)));
         Some(Card::new("By operator", "").with(self.statistics(table)))
