@@ -22,6 +22,7 @@ mod pairing;
 mod parts;
 mod rewrites;
 mod rows;
+mod shapes;
 mod side;
 mod step_costs;
 mod verdict;
@@ -157,7 +158,7 @@ impl Diff {
         let comparison = by_step::compare(&sides, self)?;
         let comparison = comparison.unwrap_or_else(|| by_call::compare(&sides, None, self));
         comparable::check_related(&sides, &comparison, parts.operators_agree, self)?;
-        comparable::check_shapes(&sides, &comparison)?;
+        shapes::check(&sides, &comparison)?;
         breakdown::fill(&sides, &comparison, options.noise_floor_percent, self)?;
         parts.fill(&comparison, options.by, options.noise_floor_percent, self);
         verdict::decide(&comparison, options, self);

@@ -77,6 +77,7 @@ impl Analysis {
         self.cache.trace_checks.get_or_init(|| {
             let mut health = Health::default();
             capture::check_mode(&self.trace, &mut health);
+            timing::check_overlap_of_files(self, &mut health);
             if self.narrowing.outline.is_none() {
                 capture::check(self, &mut health);
                 ranks::check(self, &mut health);

@@ -170,30 +170,18 @@ impl Places<'_> {
         let (ops, frames) = (&*trace.ops, self.tree.frame_of_op(trace));
         let mut sums = vec![(0, 0_i64); nodes];
         for &gpu in gpus {
-            let mut first = trace.gpus[gpu].ops.start;
-            for run in frames[trace.gpus[gpu].ops.clone()].chunk_by(|a, b| a == b) {
-                let rows = first..first + run.len();
-                first = rows.end;
-                if let Some(node) = follow(run[0], self.of_frame).row() {
-                    let spans = ops.start[rows.clone()].iter().zip(&ops.end[rows]);
-                    sums[node].0 += spans.map(|(start, end)| end - start).sum::<i64>();
+            let rows = || trace.gpus[gpu].ops.clone();
+            let spans = ops.start[rows()].iter().zip(&ops.end[rows()]);
+            for (&frame, (start, end)) in frames[rows()].iter().zip(spans) {
+                if let Some(node) = follow(frame, self.of_frame).row() {
+                    sums[node].0 += end - start;
                 }
             }
-            // Most gaps lie between the same frames as the one before. One GPU's cannot overflow.
-            let mut add = |((before, after), ns): ((Link, Link), i64)| {
-                if let Some(node) = self.common(before, after).row() {
-                    sums[node].1 = sums[node].1.saturating_add(ns);
+            trace.idle_gaps(gpu).for_each(|gap| {
+                if let Some(node) = self.common(frames[gap.previous], frames[gap.next]).row() {
+                    sums[node].1 = sums[node].1.saturating_add(gap.length());
                 }
-            };
-            let last = trace.idle_gaps(gpu).fold(Default::default(), |(between, ns), gap| {
-                let own = (frames[gap.previous], frames[gap.next]);
-                if own == between {
-                    return (own, ns + gap.length());
-                }
-                add((between, ns));
-                (own, gap.length())
             });
-            add(last);
         }
         sums
     }

@@ -145,10 +145,9 @@ impl Analysis {
         let recorded = (0..trace.gpus.len()).flat_map(|gpu| trace.recorded.ops(gpu));
         let unmatched: i64 = recorded.filter(is_unmatched).map(|op| trace.ops.duration(op)).sum();
         let ranks = (unmatched > self.spans_ns() / 100).then(|| {
-            let verb = if self.overview().selection.is_some() { "Give and select" } else { "Give" };
             format!(
                 "Communication with no counterpart in the trace takes {}. Its waiting is replayed as work, \
-                 as if the other ranks gained alike. {verb} the files of all ranks.",
+                 as if the other ranks gained alike. Give the files of all ranks, and select every GPU.",
                 units::duration(unmatched as f64)
             )
         });

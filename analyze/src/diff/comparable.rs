@@ -7,15 +7,13 @@ use super::pairing::{Evidence, Pair};
 use super::rows::{DiffNote, DiffRun};
 use super::side::{Recording, Side};
 use super::{Attempt, Diff, SIDES};
-use crate::{Analysis, FrameworkShape, units};
+use crate::{Analysis, units};
 
 /// Runs are related if they share this much of their kernels,
 const LEAST_SHARED: f64 = 0.3;
 /// or spread this much of their work alike over so many categories.
 const LEAST_ALIKE: f64 = 0.6;
 const LEAST_CATEGORIES: usize = 3;
-/// Runs with other shapes do the same work if their FLOPs are within this ratio.
-const SAME_FLOPS: f64 = 1.1;
 /// The warnings that say that ops may be missing.
 const LOSSES: [&str; 8] = [
     "capture_skips_kernels",
@@ -203,41 +201,6 @@ pub(super) fn check_related(
         format!("The runs have only {shared} of their kernels in common, but do the same kinds of work, as on two makes of GPU. Read the categories, and check that the model is the same."),
     );
     Ok(())
-}
-
-/// A smaller batch launches the same kernels, and would look like a gain.
-pub(super) fn check_shapes(sides: &[Side<'_>; 2], comparison: &Comparison) -> Result<(), String> {
-    let runs = sides.each_ref().map(|side| side.recordings[0].analysis);
-    // Steps of known sizes have been compared with their like.
-    let has_sizes = |run: &&Analysis| run.steps().iter().any(|it| it.tokens.or(it.batch).is_some());
-    let [a, b] = runs
-        .map(|run| Vec::from_iter(run.framework_shapes().iter().filter(|it| it.flops > Some(0))));
-    let flops = |row: &&FrameworkShape| row.flops.unwrap_or(0) as f64 * row.calls as f64;
-    let is_foreign = |own: &[&FrameworkShape], other: &[&FrameworkShape]| {
-        let known = BTreeSet::from_iter(other.iter().map(|it| &it.shape));
-        let shared = own.iter().filter(|it| known.contains(&it.shape)).map(flops);
-        2.0 * shared.sum::<f64>() < own.iter().map(flops).sum::<f64>()
-    };
-    if runs.iter().all(has_sizes) || !is_foreign(&a, &b) || !is_foreign(&b, &a) {
-        return Ok(());
-    }
-    let compared = |side: usize, rows: &[&FrameworkShape]| {
-        let (run, trace) = (runs[side], &runs[side].trace);
-        let strays_ns: i64 = trace.recorded.strays().map(|op| trace.ops.duration(op)).sum();
-        let total_ns = run.overview().total_ns - strays_ns;
-        let named = run.framework_ops().iter().filter(|it| it.name.is_some());
-        let is_known = named.map(|it| it.total_ns).sum::<i64>() > total_ns / 10 * 9;
-        let share = comparison.all_ops().ns[side] / total_ns as f64;
-        is_known.then(|| rows.iter().map(flops).sum::<f64>() * share)
-    };
-    match compared(0, &a).zip(compared(1, &b)) {
-        Some((a, b)) if a.max(b) > SAME_FLOPS * a.min(b) => Err(format!(
-            "The runs do different amounts of work: their operators have other shapes, and {} does {:.1} times the FLOPs. Record both with the same batch and sizes.",
-            SIDES[usize::from(b > a)],
-            a.max(b) / a.min(b)
-        )),
-        _ => Ok(()),
-    }
 }
 
 /// A run that may have lost ops, and has fewer than the other, must not come out as the faster.

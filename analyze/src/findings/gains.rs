@@ -98,13 +98,13 @@ fn fix(analysis: &Analysis, subject: &Subject) -> Option<Fix> {
     Some(Fix { premise, flags, edits })
 }
 
-/// Where late hosts are nearly all of the idle time, one's lateness hides another's: behind its ops
+/// Where late hosts are most of the idle time, one's lateness hides another's: behind its ops
 /// on a shared GPU, or in a collective. Closing the recorded gaps would only bring that out.
 fn hides_late_hosts(analysis: &Analysis, graph: Option<&str>) -> bool {
     let (totals, dependencies) = (analysis.idle_totals(), analysis.dependencies());
     let all_ns = totals.iter().map(|it| it.idle_ns).fold(0, i64::saturating_add);
     let own = totals.iter().find(|it| (it.cause, it.graph) == ("late_host", graph));
-    dependencies.hosts.all.len() > 1 && own.is_some_and(|it| it.idle_ns >= all_ns / 10 * 9)
+    dependencies.hosts.all.len() > 1 && own.is_some_and(|it| it.idle_ns >= all_ns / 4 * 3)
 }
 
 fn shell_word(text: &str) -> Option<String> {

@@ -80,8 +80,8 @@ fn check_for_missing(analysis: &Analysis, health: &mut Health) {
 fn check_for_short(analysis: &Analysis, health: &mut Health) {
     let communicates = |time: &&GpuTime| time.comm_ns > 0;
     let mut ranks: Vec<_> = analysis.gpu_time().iter().filter(communicates).collect();
-    let findings = analysis.trace.health.entries();
-    let is_one_run = findings.iter().all(|finding| finding.code != "several_runs");
+    let mut findings = analysis.trace.health.entries().iter().chain(health.entries());
+    let is_one_run = findings.all(|finding| finding.code != "several_runs");
     if ranks.is_empty() && analysis.trace.sources.len() > 1 && is_one_run {
         ranks = analysis.gpu_time().iter().collect();
     }

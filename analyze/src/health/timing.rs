@@ -26,7 +26,6 @@ pub(super) fn check(analysis: &Analysis, health: &mut Health) {
     check_causality(&analysis.trace, health);
     check_promptness(analysis, health);
     check_overlap_of_gpus(analysis.gpu_time(), health);
-    check_overlap_of_files(analysis, health);
     check_markers(analysis, health);
     health.record(
         "barriers_count_as_busy",
@@ -157,7 +156,7 @@ fn check_overlap_of_gpus(times: &[GpuTime], health: &mut Health) {
 }
 
 /// For GPUs that do not communicate, and so give no sign of being one run.
-fn check_overlap_of_files(analysis: &Analysis, health: &mut Health) {
+pub(super) fn check_overlap_of_files(analysis: &Analysis, health: &mut Health) {
     let Trace { gpus, sources, .. } = &analysis.trace;
     let mut all = Vec::from_iter(gpus.iter().zip(analysis.gpu_time()));
     if all.iter().any(|(_, time)| time.comm_ns > 0) {

@@ -148,7 +148,8 @@ fn a_smaller_batch_is_no_gain() {
     let [large, small] = ["kineto/mi300-ddp-resnet18", "../casebook/kineto/resnet-act-checkpoint"];
     let Some((diff, status)) = real_pair(large, small) else { return };
     assert_eq!((&diff["verdict"], status), (&json!("incomparable"), 3));
-    assert!(diff["reason"].as_str().unwrap().contains("other shapes, and A does"), "{diff}");
+    let reason = diff["reason"].as_str().unwrap();
+    assert!(["A does more FLOPs", " 512×", " 10×"].iter().all(|it| reason.contains(it)), "{diff}");
 }
 
 #[test]
