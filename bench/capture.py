@@ -35,8 +35,9 @@ class Case:
 
 
 CASES = [
-    Case("dispatch and its HIP call", "dispatch", 250),
-    Case("  with its own signal", "signalled", 250),
+    # The call is a second record, and is allowed as much as the dispatch.
+    Case("dispatch and its HIP call", "dispatch", 2 * 250),
+    Case("  with its own signal", "signalled", 2 * 250),
     Case("  in a flood", "dispatch", None, kernel_ns=0),
     Case("dispatch alone, in a flood", "dispatch", 250, "standard", kernel_ns=0),
     Case("  with its own signal", "signalled", 250, "standard", kernel_ns=0),
