@@ -153,6 +153,22 @@ fn a_smaller_batch_is_no_gain() {
 }
 
 #[test]
+fn another_type_in_operators_with_no_model_is_the_same_work() {
+    let file = "../casebook/kineto/mi300-qwen1.5/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz";
+    let Some(a) = real_trace(file) else { return };
+    let text = io::read_to_string(GzDecoder::new(File::open(&a).unwrap())).unwrap();
+    let changes =
+        [("c10::BFloat16", "c10::Half"), ("aten::mm", "own::mm"), ("aten::addmm", "own::add")];
+    let other = changes.into_iter().fold(text, |text, (from, to)| {
+        assert!(text.contains(from));
+        text.replace(from, to)
+    });
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("b.json"), other).unwrap();
+    assert_eq!(gate(&sandbox, &a, "b.json").0["verdict"], "unchanged");
+}
+
+#[test]
 fn two_ranks_are_alike_and_a_larger_product_is_slower() {
     let Some(folder) = real_trace("rpd") else { return };
     let diff = |a: &str, b: &str| {
