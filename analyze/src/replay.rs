@@ -145,6 +145,10 @@ impl<'a> Replay<'a> {
         Ok(this)
     }
 
+    pub(crate) fn frees_host(&self) -> bool {
+        self.edits.free_host
+    }
+
     /// For each recorded stretch of `gpu`, its first op and the last to end, if it has any.
     pub(crate) fn extents(&self, gpu: usize) -> &[Option<(usize, usize)>] {
         &self.extents[gpu]

@@ -31,7 +31,7 @@ table! {
         least_saved_ns: i64,
         /// What has most of the critical path afterwards: `host`, `gaps`, or a `kind` of `critical_path`.
         limit_kind: Option<&'static str>,
-        /// For ops, their short name.
+        /// For ops, their short name; for a host that is never late, `the host's start-up`.
         limit_name: Option<String>,
         /// Its share of that path.
         limit_percent: Option<f64>,

@@ -46,12 +46,17 @@ impl Analysis {
             return WhatIfRun::default();
         };
         let busy = || held.iter().map(|(op, time)| self.busy_before(replay, *op, time));
+        let name = match place.checked_sub(OTHERS.len()) {
+            Some(key) => Some(self.names()[key].short.clone()),
+            // All that is left of a host that is never late is the time before its first op.
+            None => (place == 0 && replay.frees_host()).then(|| "the host's start-up".to_owned()),
+        };
         WhatIfRun {
             limit_kind: OTHERS
                 .get(place)
                 .copied()
                 .or_else(|| Some(self.kind_name(StretchKind::Op, op))),
-            limit_name: place.checked_sub(OTHERS.len()).map(|key| self.names()[key].short.clone()),
+            limit_name: name,
             limit_percent: percent(ns, whole),
             limit_busy_percent: (place == 0)
                 .then(|| percent(busy().fold(0, i64::saturating_add), ns))

@@ -258,6 +258,17 @@ fn a_lead_from_before_the_trace_is_not_spent() {
 }
 
 #[test]
+fn what_is_left_of_a_free_host_is_its_start_up() {
+    let mut recording = Recording::new();
+    recording.kernel("alpha", 0, 10 * US, 20 * US);
+    recording.on(1, 0).call("hipMalloc", 0, 5000 * US);
+    recording.kernel("alpha", 5000 * US, 5010 * US, 5020 * US);
+    let change = Change { free_host: true, ..Change::default() };
+    let limit = recording.analyse().what_if(&change).unwrap().run.limit().unwrap();
+    assert!(limit.starts_with("the host's start-up is the limit"), "{limit}");
+}
+
+#[test]
 fn a_host_that_keeps_the_gpu_busy_is_not_called_the_limit() {
     let program = [Work(1000 * US), Kernel("alpha", 0, 900 * US)].repeat(100);
     let run = Machine::default().run(&program).what_if(&Change::default()).unwrap().run;
