@@ -1,6 +1,6 @@
 //! A cluster gives the answers of one machine.
 
-use super::processes::{Cluster, RUNS, fill};
+use super::processes::{Cluster, RUNS, fill, fill_with};
 use crate::store::{Seaweed, Site};
 
 const STEPS: i64 = 20;
@@ -74,7 +74,8 @@ fn a_folder_gives_the_same_answers() {
 #[test]
 fn named_queries_give_the_same_answers() {
     let site = Site::folder();
-    fill(&site, STEPS);
+    // They are written for one run. Over several, their joins give ties, in any order.
+    fill_with(&site, STEPS, &RUNS[..1]);
     let cluster = Cluster::start(&site, 2);
     let texts = Vec::from_iter(rtl_query::named_queries().iter().map(|query| query.sql));
     compare(&site, &cluster, &[], &texts);

@@ -151,8 +151,12 @@ pub(super) const RUNS: [&str; 4] = ["a", "b", "c", "d"];
 
 /// Adds the runs, from `a.db` and so on. Each has `steps` steps of five kernels, on each of two GPUs.
 pub(super) fn fill(site: &Site, steps: i64) {
+    fill_with(site, steps, &RUNS);
+}
+
+pub(super) fn fill_with(site: &Site, steps: i64, runs: &[&str]) {
     let mut random = fastrand::Rng::with_seed(9);
-    for (day, run) in (1..).zip(RUNS) {
+    for (day, run) in (1..).zip(runs) {
         let file = format!("{run}.db");
         let mut rpd = Rpd::create(site.sandbox.path(&file), Dialect::Rpd2);
         // Beyond what a float holds exactly.
