@@ -70,7 +70,8 @@ const FORMATS: &[Format] = &[
 ];
 
 /// With fewer, taking fresh memory from the system costs more than it saves.
-const MANY_OPS: usize = 100_000;
+const MANY_UNPACKED_OPS: usize = 100_000;
+const MANY_OPS: usize = 4_000_000;
 
 struct Format {
     /// For the message that lists what can be read.
@@ -169,10 +170,11 @@ fn read_opened(opened: Opened, release: fn()) -> Result<Run, ReadErrors> {
         return Err(ReadErrors::new(failures));
     };
     // Whole columns do not fit in the holes that chunks of rows leave behind.
-    let unpacked_ops: usize = parts.iter().flat_map(|part| &part.ops).map(Vec::len).sum();
-    let release = if unpacked_ops > MANY_OPS { release } else { || () };
+    let unpacked: usize = parts.iter().flat_map(|part| &part.ops).map(Vec::len).sum();
+    let all: usize = parts.iter().map(PackedPart::op_count).sum();
+    let release = if unpacked > MANY_UNPACKED_OPS || all > MANY_OPS { release } else { || () };
     release();
-    match Trace::assemble_packed(parts) {
+    match Trace::assemble_packed(parts, release) {
         Ok(trace) => {
             release();
             let mut trace = duplicates::drop_repeats(trace, files_overlap);

@@ -33,11 +33,15 @@ pub enum AssembleError {
 impl Trace {
     /// Reads `parts` as one run.
     pub fn assemble(parts: Vec<Part>) -> Result<Self, AssembleError> {
-        Self::assemble_packed(parts.into_iter().map(PackedPart::from).collect())
+        Self::assemble_packed(parts.into_iter().map(PackedPart::from).collect(), || ())
     }
 
-    /// Like [`Self::assemble`], for readers that pack their ops as they go.
-    pub fn assemble_packed(mut parts: Vec<PackedPart>) -> Result<Self, AssembleError> {
+    /// Like [`Self::assemble`], for readers that pack their ops as they go. `release` hands freed
+    /// memory back to the system.
+    pub fn assemble_packed(
+        mut parts: Vec<PackedPart>,
+        release: fn(),
+    ) -> Result<Self, AssembleError> {
         check_row_counts(&parts)?;
         let pids: Vec<_> = parts.iter_mut().map(|part| std::mem::take(&mut part.op_pids)).collect();
         let (mut parts, blocks): (Vec<_>, Vec<_>) =
@@ -58,7 +62,7 @@ impl Trace {
         let host = host::assemble(&mut parts);
         health.merge(&host.health);
         let mut numbering = gpus::Numbering::new(&parts, &files.recorded_gpus(), &mut health);
-        let ops = files.into_columns(&parts, &mut numbering, &host, &mut health)?;
+        let ops = files.into_columns(&parts, &mut numbering, &host, &mut health, release)?;
         let mut coverage: Vec<_> =
             parts.iter_mut().map(|it| std::mem::take(&mut it.coverage)).collect();
         let mut missing = vec![Vec::new(); numbering.gpus.len()];

@@ -1,5 +1,4 @@
 //! Ops on their way from a file to the trace, in about 16 bytes each where an [`OpRow`] takes 56.
-//! They and the trace's columns are in memory together, so this sets the peak.
 
 mod summary;
 

@@ -16,6 +16,9 @@ use columns::{Columns, Piece, Translation};
 
 /// The name of an op for which the file has neither a name nor a type.
 const UNNAMED: &str = "(unnamed)";
+/// Blocks are unpacked in at most so many batches, and freed after each.
+const BATCHES: usize = 16;
+const MIN_BATCH_BLOCKS: usize = 64;
 
 /// The ops of each file.
 pub(super) struct Files {
@@ -40,7 +43,7 @@ impl Files {
     }
 
     /// Each block, and the file that it is from.
-    fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
+    fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> + Clone {
         let files = self.blocks.iter().enumerate();
         files.flat_map(|(source, blocks)| blocks.iter().map(move |block| (source, block)))
     }
@@ -58,11 +61,12 @@ impl Files {
         numbering: &mut Numbering,
         host: &Host,
         health: &mut Health,
+        release: fn(),
     ) -> Result<Ops, AssembleError> {
         self.check(health)?;
         let names = self.translate_names(parts);
-        let mut columns = Columns::of(&self.pieces(numbering));
-        drop(self);
+        self.set_rows(numbering);
+        let mut columns = self.unpack(numbering, release);
         columns.find_markers(host);
         columns.sort(&numbering.gpus);
         Ok(columns.into_ops(names))
@@ -102,21 +106,44 @@ impl Files {
         dictionary
     }
 
-    /// By GPU, and then in the files' order.
-    fn pieces(&self, numbering: &mut Numbering) -> Vec<Piece<'_>> {
-        let mut of_gpus = vec![Vec::new(); numbering.gpus.len()];
+    fn set_rows(&self, numbering: &mut Numbering) {
+        let mut counts = vec![0; numbering.gpus.len()];
         for (source, block) in self.blocks() {
             for run in &block.summary.runs {
-                let piece = Piece { file: &self.translations[source], block, run };
-                of_gpus[numbering.place(source, run.gpu)].push(piece);
+                counts[numbering.place(source, run.gpu)] += run.count;
             }
         }
         let mut rows = 0;
-        for (gpu, pieces) in numbering.gpus.iter_mut().zip(&of_gpus) {
-            gpu.ops = rows..rows + pieces.iter().map(|piece| piece.run.count).sum::<usize>();
-            rows = gpu.ops.end;
+        for (gpu, count) in numbering.gpus.iter_mut().zip(counts) {
+            gpu.ops = rows..rows + count;
+            rows += count;
         }
-        of_gpus.concat()
+    }
+
+    /// By GPU, and then in the files' order. A column takes memory only as it is filled, so the
+    /// blocks and the columns are never both whole.
+    fn unpack(self, numbering: &Numbering, release: fn()) -> Columns {
+        let files = &self.translations;
+        let mut columns = Columns::blank(self.blocks().map(|(file, block)| (&files[file], block)));
+        let mut next_rows = Vec::from_iter(numbering.gpus.iter().map(|gpu| gpu.ops.start));
+        let size = self.blocks().count().div_ceil(BATCHES).max(MIN_BATCH_BLOCKS);
+        let of_file = |(source, blocks)| std::iter::repeat(source).zip::<Vec<_>>(blocks);
+        let mut blocks = self.blocks.into_iter().enumerate().flat_map(of_file).peekable();
+        while blocks.peek().is_some() {
+            let (batch, mut pieces) = (Vec::from_iter(blocks.by_ref().take(size)), Vec::new());
+            for (source, block) in &batch {
+                for run in &block.summary.runs {
+                    let at = &mut next_rows[numbering.place(*source, run.gpu)];
+                    pieces.push(Piece { file: &files[*source], block, run, at: *at });
+                    *at += run.count;
+                }
+            }
+            pieces.sort_by_key(|piece| piece.at);
+            columns.unpack(&pieces);
+            drop(batch);
+            release();
+        }
+        columns
     }
 }
 

@@ -48,11 +48,15 @@ fn ops_are_sorted_however_far_they_are_out_of_order() {
             let (end, kind) = (start + rng.i64(0..9), OpKind::ALL[rng.usize(..5)]);
             let (name, call, marker) = (part.text.intern(kind.as_str()), Link::NONE, Link::NONE);
             packed.push(OpRow { id, start, end, queue, gpu, name, call, marker, kind });
+            // Enough blocks for several batches.
+            if rng.u32(..100) == 0 {
+                packed.finish();
+            }
             expected.push((gpu as usize, start, id, end, queue, kind.as_str(), kind.as_str()));
         }
         expected.sort();
         part.packed.push(packed);
-        let trace = Trace::assemble_packed(vec![part]).unwrap();
+        let trace = Trace::assemble_packed(vec![part], || ()).unwrap();
         let ops = &trace.ops;
         let row = |op: usize| {
             let (kind, name) = (ops.kind[op], ops.name.get(op).unwrap());

@@ -1,6 +1,5 @@
 //! Unpacks ops into the trace's columns, and sorts those.
 
-use std::mem::take;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -28,6 +27,8 @@ pub(super) struct Piece<'a> {
     pub(super) file: &'a Translation,
     pub(super) block: &'a Block,
     pub(super) run: &'a Run,
+    /// The first of its rows in the columns.
+    pub(super) at: usize,
 }
 
 impl Piece<'_> {
@@ -56,31 +57,48 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn of(pieces: &[Piece]) -> Self {
-        let rows = pieces.iter().map(|piece| piece.run.count).sum();
+    /// With room for the rows of `blocks`.
+    pub(super) fn blank<'a>(
+        blocks: impl Iterator<Item = (&'a Translation, &'a Block)> + Clone,
+    ) -> Self {
+        let blocks = blocks.filter(|(_, block)| !block.summary.runs.is_empty());
+        let runs = blocks.clone().flat_map(|(_, block)| &block.summary.runs);
+        let rows = runs.map(|run| run.count).sum();
         Self {
-            id: narrow(rows, pieces, |piece| (&piece.block.id, piece.file.id_offset)),
-            start: filled(vec![0; rows], pieces, |piece, slots| {
-                piece.unpack(&piece.block.start, slots, |start| start);
-            }),
-            end: filled(vec![0; rows], pieces, |piece, slots| {
-                piece.unpack(&piece.block.start, slots, |start| start);
-                piece.block.duration.gather(&piece.run.rows, slots, |end, length| *end += length);
-            }),
-            queue: narrow(rows, pieces, |piece| (&piece.block.queue, 0)),
-            kind: filled(vec![OpKind::default(); rows], pieces, |piece, slots| {
-                piece.unpack(&piece.block.kind, slots, |kind| OpKind::ALL[kind as usize]);
-            }),
-            name: filled(Link::none(rows), pieces, |piece, slots| {
-                piece.unpack(&piece.block.name, slots, |name| piece.file.names[name as usize]);
-            }),
-            marker: filled(Link::none(rows), pieces, |piece, slots| {
-                piece.unpack_links(&piece.block.marker, slots, piece.file.markers_before);
-            }),
-            call: filled(Link::none(rows), pieces, |piece, slots| {
-                piece.unpack_links(&piece.block.call, slots, piece.file.calls_before);
-            }),
+            id: narrow(rows, blocks.clone().map(|(file, block)| (&block.id, file.id_offset))),
+            start: vec![0; rows],
+            end: vec![0; rows],
+            queue: narrow(rows, blocks.map(|(_, block)| (&block.queue, 0))),
+            kind: vec![OpKind::default(); rows],
+            name: Link::none(rows),
+            call: Link::none(rows),
+            marker: Link::none(rows),
         }
+    }
+
+    /// `pieces` are in the order of their rows.
+    pub(super) fn unpack(&mut self, pieces: &[Piece]) {
+        fill_narrow(&mut self.id, pieces, |piece| (&piece.block.id, piece.file.id_offset));
+        fill(&mut self.start, pieces, |piece, slots| {
+            piece.unpack(&piece.block.start, slots, |start| start);
+        });
+        fill(&mut self.end, pieces, |piece, slots| {
+            piece.unpack(&piece.block.start, slots, |start| start);
+            piece.block.duration.gather(&piece.run.rows, slots, |end, length| *end += length);
+        });
+        fill_narrow(&mut self.queue, pieces, |piece| (&piece.block.queue, 0));
+        fill(&mut self.kind, pieces, |piece, slots| {
+            piece.unpack(&piece.block.kind, slots, |kind| OpKind::ALL[kind as usize]);
+        });
+        fill(&mut self.name, pieces, |piece, slots| {
+            piece.unpack(&piece.block.name, slots, |name| piece.file.names[name as usize]);
+        });
+        fill(&mut self.marker, pieces, |piece, slots| {
+            piece.unpack_links(&piece.block.marker, slots, piece.file.markers_before);
+        });
+        fill(&mut self.call, pieces, |piece, slots| {
+            piece.unpack_links(&piece.block.call, slots, piece.file.calls_before);
+        });
     }
 
     /// Gives each op that has a call but no marker the one that was open when that call began.
@@ -117,7 +135,8 @@ impl Columns {
             by_width!(&mut column.offsets, list => permute(list, moves), None => ());
         });
         let mut links = [&mut self.name, &mut self.call, &mut self.marker];
-        links.par_iter_mut().for_each(|column| permute(column, moves));
+        let used = links.par_iter_mut().filter(|column| column.iter().any(|link| link.is_some()));
+        used.for_each(|column| permute(column, moves));
         permute(&mut self.kind, moves);
     }
 
@@ -135,31 +154,31 @@ impl Columns {
     }
 }
 
-/// `column` gives a piece's values, and what is added to them.
-fn narrow(rows: usize, pieces: &[Piece], column: fn(Piece<'_>) -> (&Narrow, i64)) -> Narrow {
-    let ends = pieces.iter().flat_map(|&piece| {
-        let (values, shift) = column(piece);
+/// Wide enough for each of `columns`, with what is added to its values.
+fn narrow<'a>(rows: usize, columns: impl Iterator<Item = (&'a Narrow, i64)> + Clone) -> Narrow {
+    let ends = columns.flat_map(|(values, shift)| {
         <[i64; 2]>::from(values.bounds().into_inner()).map(|end| end.saturating_add(shift))
     });
-    let least = ends.clone().min().unwrap_or(0);
-    let mut all = Narrow::blank(least..=ends.max().unwrap_or(0), rows);
-    by_width!(&mut all.offsets, list => *list = filled(take(list), pieces, |piece, slots| {
+    Narrow::blank(ends.clone().min().unwrap_or(0)..=ends.max().unwrap_or(0), rows)
+}
+
+/// `column` gives a piece's values, and what is added to them.
+fn fill_narrow(all: &mut Narrow, pieces: &[Piece], column: fn(Piece<'_>) -> (&Narrow, i64)) {
+    let least = *all.bounds().start();
+    by_width!(&mut all.offsets, list => fill(list, pieces, |piece, slots| {
         let (values, shift) = column(piece);
         piece.unpack(values, slots, |it| Offset::narrowed((it + shift).wrapping_sub(least)));
     }), None => ());
-    all
 }
 
-fn filled<T: Send>(
-    mut column: Vec<T>,
-    pieces: &[Piece],
-    fill: impl Fn(Piece, &mut [T]) + Sync,
-) -> Vec<T> {
-    let mut rest = column.as_mut_slice();
-    let shares: Vec<_> =
-        pieces.iter().filter_map(|piece| rest.split_off_mut(..piece.run.count)).collect();
-    shares.into_par_iter().zip(pieces).for_each(|(slots, &piece)| fill(piece, slots));
-    column
+fn fill<T: Send>(mut column: &mut [T], pieces: &[Piece], put: impl Fn(Piece, &mut [T]) + Sync) {
+    let rows = column.len();
+    let share = |piece: &Piece| {
+        column.split_off_mut(..piece.at + column.len() - rows)?;
+        column.split_off_mut(..piece.run.count)
+    };
+    let shares = Vec::from_iter(pieces.iter().filter_map(share));
+    shares.into_par_iter().zip(pieces).for_each(|(slots, &piece)| put(piece, slots));
 }
 
 /// The stretches of `starts` outside which every value is already in its place. Tracers write
