@@ -147,8 +147,8 @@ impl Analysis {
     fn found(&self) -> &Findings {
         self.cached(|| {
             // The replays come last, but their graph needs few of the tables.
-            let has_launches = !self.trace.calls.id.is_empty();
-            threads::both(|| has_launches.then(|| self.dependencies()), || self.find()).1
+            let may_replay = !self.trace.calls.id.is_empty() && !self.is_counter_run();
+            threads::both(|| may_replay.then(|| self.dependencies()), || self.find()).1
         })
     }
 

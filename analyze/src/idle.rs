@@ -164,7 +164,8 @@ impl Analysis {
             let (judge, times) = (Judge::new(self), self.gpu_time());
             let gpus = (0..times.len()).into_par_iter();
             let of_gpus: Vec<_> = gpus.map(|gpu| self.tally_gaps(&judge, gpu)).collect();
-            let (mut causes, mut largest, mut long) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut causes, mut largest) = (Vec::new(), Vec::new());
+            let mut long = Vec::with_capacity(of_gpus.iter().map(|it| it.2.len()).sum());
             let mut overall = Tallies::default();
             for (time, (tallies, mut own_largest, mut own_long)) in times.iter().zip(of_gpus) {
                 causes.extend(rows(&tallies, time.span_ns).into_iter().map(|row| {

@@ -115,10 +115,7 @@ impl Hosts {
             }
         }
         self.all.par_iter_mut().for_each(|host| {
-            let start = |&call: &u32| calls.start[call as usize];
-            if !host.calls.iter().map(start).is_sorted() {
-                host.calls.sort_by_key(start);
-            }
+            host.calls.sort_by_key(|&call| calls.start[call as usize]);
             let time = |&op: &u32| launched_at(trace, op as usize);
             if !host.launches.iter().map(time).is_sorted_by(|a, b| a < b) {
                 host.launches.sort_by_cached_key(|op| (time(op), *op));

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use rtl_model::Gap;
 
+use super::Judged;
 use crate::Analysis;
 
 /// A range that lasts this many times as long as a gap is about more than that gap.
@@ -21,7 +22,7 @@ pub(super) struct Overlap {
 
 impl Analysis {
     /// Visits the calls during each of `gaps`, on the thread that launched the op after it.
-    pub(super) fn calls_during(&self, gaps: &[Gap], visit: impl FnMut(Overlap)) {
+    pub(super) fn calls_during(&self, gaps: &[Judged], visit: impl FnMut(Overlap)) {
         let (ops, calls) = (&self.trace.ops, &*self.trace.calls);
         let launcher = |gap: &Gap| ops.call[gap.next].row().map(|call| calls.thread[call] as usize);
         let spans = (&calls.thread[..], &calls.start[..], &calls.end[..]);
@@ -29,7 +30,7 @@ impl Analysis {
     }
 
     /// Visits the markers that are about each of `gaps`, in the process that launched the op after it.
-    pub(super) fn markers_during(&self, gaps: &[Gap], mut visit: impl FnMut(Overlap)) {
+    pub(super) fn markers_during(&self, gaps: &[Judged], mut visit: impl FnMut(Overlap)) {
         if gaps.is_empty() {
             return;
         }
@@ -63,7 +64,7 @@ impl Analysis {
             says_something,
             |it| {
                 let length = markers.end[it.row] - markers.start[it.row];
-                if length / MAX_MARKER_GAPS <= gaps[it.gap].length() {
+                if length / MAX_MARKER_GAPS <= gaps[it.gap].gap.length() {
                     visit(it);
                 }
             },
@@ -73,26 +74,26 @@ impl Analysis {
     /// `threads_of` gives the threads that the gaps of a GPU and an owner concern.
     fn overlaps<Owner: Ord + Copy>(
         &self,
-        gaps: &[Gap],
+        gaps: &[Judged],
         (threads, starts, ends): (&[u32], &[i64], &[i64]),
         owner_of: impl Fn(&Gap) -> Owner,
         threads_of: impl Fn(usize, Owner) -> Vec<usize>,
         is_wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(Overlap),
     ) {
-        let mut in_order = Vec::from_iter(gaps.iter().enumerate());
-        in_order.sort_by_key(|(_, gap)| gap.next);
-        let mut lists = BTreeMap::<_, Vec<Span>>::new();
-        for (place, gap) in in_order {
-            let list = lists.entry((self.trace.gpu_of(gap.next), owner_of(gap))).or_default();
-            list.push((gap.start, gap.end, place));
+        // There may be a gap for each op, so the lists hold only their places.
+        let mut lists = BTreeMap::<_, Vec<u32>>::new();
+        for (place, Judged { gap, .. }) in (0..).zip(gaps) {
+            lists.entry((self.trace.gpu_of(gap.next), owner_of(gap))).or_default().push(place);
         }
+        let gap_at = |&place: &u32| &gaps[place as usize].gap;
+        lists.values_mut().for_each(|places| places.sort_by_key(|place| gap_at(place).next));
         // A process that saved many files has a thread in each, so they share their lists.
         let mut near = vec![Vec::new(); self.trace.threads.len()];
-        for (&(gpu, owner), gaps) in &lists {
+        for (&(gpu, owner), places) in &lists {
             threads_of(gpu, owner)
                 .into_iter()
-                .for_each(|it| near[it].push(GapList { gaps, over: 0 }));
+                .for_each(|it| near[it].push(GapList { places, over: 0 }));
         }
         // For each thread, a time that has none of its gaps. Most rows lie in that of the row before.
         let mut clear = vec![(i64::MAX, i64::MIN); near.len()];
@@ -103,39 +104,36 @@ impl Analysis {
             }
             (*from, *to) = (i64::MIN, i64::MAX);
             for list in &mut near[thread as usize] {
-                let (earlier, later) = list.split_at(start);
-                *from = earlier.last().map_or(*from, |&(_, end, _)| end.max(*from));
-                *to = later.first().map_or(*to, |&(start, ..)| start.min(*to));
-                for &(gap_start, gap_end, gap) in later.iter().take_while(|gap| gap.0 < end) {
-                    visit(Overlap { row, gap, ns: end.min(gap_end) - start.max(gap_start) });
+                let (earlier, later) = list.split_at(|place| gap_at(place).end <= start);
+                *from = earlier.last().map_or(*from, |place| gap_at(place).end.max(*from));
+                *to = later.first().map_or(*to, |place| gap_at(place).start.min(*to));
+                for place in later.iter().take_while(|place| gap_at(place).start < end) {
+                    let ns = end.min(gap_at(place).end) - start.max(gap_at(place).start);
+                    visit(Overlap { row, gap: *place as usize, ns });
                 }
             }
         }
     }
 }
 
-/// A gap's start, its end and its place.
-type Span = (i64, i64, usize);
-
 /// Those gaps of one GPU that concern one thread, ascending.
 #[derive(Clone)]
 struct GapList<'gaps> {
-    gaps: &'gaps [Span],
+    places: &'gaps [u32],
     /// How many were over at the time last asked for. The next time is mostly near.
     over: usize,
 }
 
 impl GapList<'_> {
-    /// The gaps that are over at `time`, and the others.
+    /// The gaps that are over, and the others.
     #[inline]
-    fn split_at(&mut self, time: i64) -> (&[Span], &[Span]) {
-        let is_over = |gap: &Span| gap.1 <= time;
-        let near = self.over.saturating_sub(2)..self.gaps.len().min(self.over + 3);
-        self.over = match self.gaps[near.clone()].iter().filter(|gap| is_over(gap)).count() {
-            0 => self.gaps[..near.start].partition_point(is_over),
+    fn split_at(&mut self, is_over: impl Fn(&u32) -> bool) -> (&[u32], &[u32]) {
+        let near = self.over.saturating_sub(2)..self.places.len().min(self.over + 3);
+        self.over = match self.places[near.clone()].iter().filter(|gap| is_over(gap)).count() {
+            0 => self.places[..near.start].partition_point(is_over),
             over if over < near.len() => near.start + over,
-            _ => near.end + self.gaps[near.end..].partition_point(is_over),
+            _ => near.end + self.places[near.end..].partition_point(is_over),
         };
-        self.gaps.split_at(self.over)
+        self.places.split_at(self.over)
     }
 }

@@ -21,7 +21,7 @@ const SLOW_RESUME_NS: i64 = 5_000_000;
 /// Host and GPU clocks may disagree by this much, so that a wait seems to return early.
 const CLOCK_SLACK_NS: i64 = 5_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Cause {
     LateHost,
     Synchronisation,
@@ -39,7 +39,7 @@ impl Cause {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum GraphPosition {
     Eager,
     InsideGraph,

@@ -54,16 +54,16 @@ impl Analysis {
     pub(super) fn describe_gaps(&self, largest: &[Judged]) -> Vec<LargeGap> {
         let trace = &self.trace;
         let (calls, markers) = (&*trace.calls, &*trace.markers);
-        let gaps: Vec<_> = largest.iter().map(|it| it.gap).collect();
-        let half = |it: Overlap| (gaps[it.gap].length() + 1) / 2;
-        let (mut call, mut marker) = (vec![None::<Overlap>; gaps.len()], vec![None; gaps.len()]);
-        self.calls_during(&gaps, |it| {
+        let half = |it: Overlap| (largest[it.gap].gap.length() + 1) / 2;
+        let (mut call, mut marker) =
+            (vec![None::<Overlap>; largest.len()], vec![None; largest.len()]);
+        self.calls_during(largest, |it| {
             let claim = |it: Overlap| (it.ns.min(half(it)), calls.start[it.row]);
             if it.ns > half(it) / 5 && call[it.gap].is_none_or(|best| claim(it) > claim(best)) {
                 call[it.gap] = Some(it);
             }
         });
-        self.markers_during(&gaps, |it| {
+        self.markers_during(largest, |it| {
             let is_deeper = |best: usize| markers.depth[it.row] > markers.depth[best];
             let is_hosts = largest[it.gap].cause != Cause::LaunchDelay;
             if is_hosts && it.ns >= half(it) && marker[it.gap].is_none_or(is_deeper) {
