@@ -117,8 +117,20 @@ impl Analysis {
         self.span_of(|gpu| &stretches[gpu]).unwrap_or(0)
     }
 
+    /// The time in communication whose other ranks the trace lacks, if that is enough to matter.
+    pub(crate) fn unmatched_communication_ns(&self) -> Option<i64> {
+        let (graph, trace, roles) = (self.dependencies(), &self.trace, self.roles());
+        let is_unmatched = |&op: &usize| {
+            roles[trace.ops.name_key(op)] == crate::Role::Communication
+                && !graph.node(op).member.is_some()
+        };
+        let recorded = (0..trace.gpus.len()).flat_map(|gpu| trace.recorded.ops(gpu));
+        let unmatched = recorded.filter(is_unmatched).map(|op| trace.ops.duration(op)).sum();
+        (unmatched > self.spans_ns() / 100).then_some(unmatched)
+    }
+
     fn replay_notes(&self) -> Vec<String> {
-        let (graph, trace) = (self.dependencies(), &self.trace);
+        let graph = self.dependencies();
         let record = "Record the HIP calls too, as rtl trace does by default and rocprofv3 with --hip-trace.";
         let launches = if graph.hosts.clocks_disagree {
             Some(
@@ -137,14 +149,7 @@ impl Analysis {
                 .has_unexplained_gaps()
                 .then(|| format!("{note} Trace every API that launches work."))
         };
-        let roles = self.roles();
-        let is_unmatched = |&op: &usize| {
-            roles[trace.ops.name_key(op)] == crate::Role::Communication
-                && !graph.node(op).member.is_some()
-        };
-        let recorded = (0..trace.gpus.len()).flat_map(|gpu| trace.recorded.ops(gpu));
-        let unmatched: i64 = recorded.filter(is_unmatched).map(|op| trace.ops.duration(op)).sum();
-        let ranks = (unmatched > self.spans_ns() / 100).then(|| {
+        let ranks = self.unmatched_communication_ns().map(|unmatched| {
             format!(
                 "Communication with no counterpart in the trace takes {}. Its waiting is replayed as work, \
                  as if the other ranks gained alike. Give the files of all ranks, and select every GPU.",

@@ -27,12 +27,14 @@ pub(super) fn predict(analysis: &Analysis, found: &mut [Found]) {
         let Fix { premise, flags, edits } = fix(analysis, subject)?;
         Some((premise, flags, analysis.predict(&edits).ok()?))
     });
+    let has_gain = predictions.iter().flatten().any(|(_, _, (run, _))| gain(run).is_some());
+    let lacks_ranks = has_gain && analysis.unmatched_communication_ns().is_some();
     for ((finding, _), prediction) in found.iter_mut().zip(predictions) {
         let Some((premise, whatif, (run, phases))) = prediction else { continue };
         *finding = Finding {
             gain_ns: Some(run.saved_ns),
             gain_percent: run.saved_percent,
-            prediction: Some(sentence(&premise, &run, &phases)),
+            prediction: Some(sentence(&premise, &run, &phases, lacks_ranks)),
             whatif,
             ..std::mem::take(finding)
         };
@@ -111,9 +113,13 @@ fn shell_word(text: &str) -> Option<String> {
     shlex::try_quote(text).ok().map(String::from)
 }
 
-fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase]) -> String {
+fn gain(run: &WhatIfRun) -> Option<f64> {
+    run.saved_percent.filter(|&share| share >= MIN_PERCENT)
+}
+
+fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase], lacks_ranks: bool) -> String {
     let limit = run.limit().filter(|_| run.limit_percent >= Some(MIN_LIMIT_PERCENT));
-    let Some(share) = run.saved_percent.filter(|&share| share >= MIN_PERCENT) else {
+    let Some(share) = gain(run) else {
         let why = limit.map(|limit| format!(": {limit}")).unwrap_or_default();
         return format!("{premise} would save next to nothing{why}.");
     };
@@ -125,10 +131,11 @@ fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase]) -> String {
         format!(", and {} of the median {} step", units::duration(it.step_saved_ns), it.phase)
     });
     format!(
-        "{premise} would save {} of the run ({}){}{}.",
+        "{premise} would save {} of the run ({}){}{}{}.",
         duration(run.saved_ns),
         units::percent(share),
         step.unwrap_or_default(),
+        if lacks_ranks { ", if the ranks that the trace lacks gain alike" } else { "" },
         limit.map(|limit| format!("; then {limit}")).unwrap_or_default(),
     )
 }

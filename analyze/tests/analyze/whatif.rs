@@ -183,6 +183,21 @@ fn findings_are_ranked_by_gain_and_not_by_time() {
 }
 
 #[test]
+fn a_gain_on_one_rank_of_several_says_what_it_assumes() {
+    let program = [Kernel("alpha", 0, 1000 * US), AllReduce(200 * US)].repeat(40);
+    for (ranks, is_assumed) in [(1, true), (2, false)] {
+        let recorded = Machine { ranks, ..Machine::default() }.run(&program);
+        let sentence = finding(&recorded, "dominant_kernel").prediction.as_ref().unwrap();
+        assert!(sentence.contains("of the run"), "{sentence}");
+        assert_eq!(
+            sentence.contains("if the ranks that the trace lacks"),
+            is_assumed,
+            "{sentence}"
+        );
+    }
+}
+
+#[test]
 fn without_launches_the_range_holds_either_truth() {
     let waits = [Work(300 * US), Kernel("alpha", 0, 700 * US), SyncDevice].repeat(50);
     let runs_on = [Work(1000 * US), Kernel("alpha", 0, 700 * US)].repeat(50);
