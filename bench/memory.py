@@ -52,7 +52,13 @@ def kernels(outcome: Outcome) -> object:
 def files(pattern: str, outcome: Outcome) -> object:
     """Their content. Only the table `runs` differs from one `store add` to the next."""
     paths = [path for path in outcome.folder.glob(pattern) if "runs" not in path.parts]
-    return outcome.stdout, sorted(hashlib.sha256(path.read_bytes()).digest() for path in paths)
+    return outcome.stdout, sorted(map(digest, paths))
+
+
+def digest(path: Path) -> bytes:
+    """Without holding the file: a child's peak memory starts from this process's."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @dataclass(frozen=True)
