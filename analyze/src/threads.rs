@@ -2,10 +2,7 @@
 
 use std::thread::{self, ScopedJoinHandle};
 
-pub(crate) fn both<A: Send, B>(
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B,
-) -> (A, B) {
+pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     if rayon::current_num_threads() == 1 {
         return (first(), second());
     }

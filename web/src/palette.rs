@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rtl_analyze::Analysis;
+use rtl_analyze::{Analysis, threads};
 use serde::Serialize;
 
 /// Names the custom property `--NAME` and the class `c-NAME`.
@@ -34,11 +34,10 @@ pub(crate) struct Palette {
 
 impl Palette {
     pub(crate) fn of(analysis: &Analysis) -> Self {
-        std::thread::scope(|scope| {
-            scope.spawn(|| analysis.category_stats());
-            let phases = analysis.phase_stats().iter().filter_map(|stat| stat.phase.as_deref());
-            Self::new(analysis.category_stats().iter().map(|stat| &*stat.category), phases)
-        })
+        let (categories, phases) =
+            threads::both(|| analysis.category_stats(), || analysis.phase_stats());
+        let phases = phases.iter().filter_map(|stat| stat.phase.as_deref());
+        Self::new(categories.iter().map(|stat| &*stat.category), phases)
     }
 
     /// Names that come first get spare colours of their own.

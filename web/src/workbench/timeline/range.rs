@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use axum::Json;
 use axum::extract::State;
-use rtl_analyze::{IdleTotal, LargeGap, OpGroup, PhaseTime, Step, overlaps};
+use rtl_analyze::{IdleTotal, LargeGap, OpGroup, PhaseTime, Step, overlaps, threads};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -40,7 +40,10 @@ impl Timeline {
             return Err(ApiError::not_found(format!("the trace has no GPU {gpu}")));
         }
 
-        let kernels = analysis.kernels_during(window, gpu);
+        let (kernels, (causes, longest_gap)) = threads::both(
+            || analysis.kernels_during(window, gpu),
+            || (analysis.idle_during(window, gpu), analysis.longest_gap_during(window, gpu)),
+        );
         let is_inside =
             |step: &&Step| is_chosen(step.gpu) && overlaps(window, step.start_ns, step.end_ns);
         let steps: Vec<_> = analysis.steps().iter().filter(is_inside).collect();
@@ -71,8 +74,8 @@ impl Timeline {
             "kernel_count": kernels.len(),
             "kernels": Vec::from_iter(kernels.iter().take(MAX_KERNELS).map(|row| self.kernel(row))),
             "phases": Vec::from_iter(analysis.phases_during(window, gpu).into_iter().map(phase)),
-            "idle": Vec::from_iter(analysis.idle_during(window, gpu).iter().map(idle)),
-            "longest_gap": analysis.longest_gap_during(window, gpu).map(|gap| self.gap(&gap)),
+            "idle": Vec::from_iter(causes.iter().map(idle)),
+            "longest_gap": longest_gap.map(|gap| self.gap(&gap)),
             "unrecorded_ns": Exact(unrecorded_ns),
             "left_out_ns": Exact(left_out_ns),
         }))
