@@ -2,7 +2,8 @@
 """Times rtl's commands in units of Y, the time that SQLite takes for a trace's `top` and `busy`.
 
 The suites are: commands (beside SQLite, DuckDB and the time to decode the pages alone), scaling (ten
-times the ops), shapes (unusual traces) and kineto (a PyTorch trace, beside Python's json.load).
+times the ops), shapes (unusual traces), kineto (a PyTorch trace, beside Python's json.load), and
+the scripts files, serve and memory, which take more options when they are run alone.
 
 Exits with status 1 if a command misses its target. Run it on a quiet machine.
 """
@@ -25,7 +26,7 @@ from measure import MB, Measurement, measure, verdict, warm
 
 BENCH = Path(__file__).resolve().parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCH.parent / "target"))
-SUITES = ["commands", "scaling", "shapes", "kineto"]
+SUITES = ["commands", "scaling", "shapes", "kineto", "files", "serve", "memory"]
 
 TIMES_DUCKDB = 3
 SCALE, MAX_GROWTH = 10, 11
@@ -96,6 +97,12 @@ class Bench:
         return trace
 
     @cached_property
+    def large(self) -> Path:
+        trace = self.args.large_trace or self.usual(SCALE * self.args.ops)
+        warm(trace)
+        return trace
+
+    @cached_property
     def sqlite(self) -> Measurement:
         return self.peer(Path(sys.executable), "sqlite")
 
@@ -149,12 +156,11 @@ class Bench:
 
     def scaling(self) -> None:
         usual = {case.name: self.on_trace(case) for case in self.cases}
-        large = self.args.large_trace or self.usual(SCALE * self.args.ops)
-        warm(large)
-        self.heading(f"{described(large)}: within {MAX_GROWTH} times", "growth")
+        self.heading(f"{described(self.large)}: within {MAX_GROWTH} times", "growth")
         for case in self.cases:
             # One run of a long command says as much as several of a short one.
-            result = self.run(case, large, self.args.runs if usual[case.name].seconds < 0.5 else 1)
+            runs = self.args.runs if usual[case.name].seconds < 0.5 else 1
+            result = self.run(case, self.large, runs)
             growth = result.seconds / usual[case.name].seconds
             limits = replace(case, max_y=inf, max_memory_mb=case.max_scaled_mb)
             self.row(limits, result, f"{growth:.1f}x", growth <= MAX_GROWTH)
@@ -188,6 +194,20 @@ class Bench:
             ours.seconds * TIMES_JSON_LOADS <= python.seconds
             and (bool(given) or ours.memory_mb * MB < size / 2),
         )
+
+    def files(self) -> None:
+        self.script("files.py", "--folder", self.args.folder)
+
+    def serve(self) -> None:
+        self.script("serve.py", self.usual(self.args.ops // SCALE), self.large)
+
+    def memory(self) -> None:
+        self.script("memory.py", self.large)
+
+    def script(self, name: str, *args: str | Path) -> None:
+        print(flush=True)
+        command: list[str | Path] = [sys.executable, BENCH / name, "--rtl", self.rtl, *args]
+        self.all_met &= subprocess.run(command, check=False).returncode == 0
 
 
 def described(path: Path) -> str:
