@@ -8,6 +8,7 @@ mod stragglers;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 use rtl_model::{Gpu, Ops};
 
@@ -103,6 +104,15 @@ impl Analysis {
     fn rank_groups(&self) -> &[Group] {
         let find = || matching::find_groups(&self.trace, &self.roles(), self.gpu_time());
         self.cache.numbers.rank_groups.get_or_init(find)
+    }
+
+    /// Whether `kept` has some ranks of a group, but not all.
+    pub(crate) fn splits_a_group(&self, kept: &[Gpu]) -> bool {
+        let is_kept = |gpu: usize| {
+            kept.binary_search_by_key(&self.trace.gpus[gpu].number, |it| it.number).is_ok()
+        };
+        let is_split = |group: &Group| !group.members.iter().map(|it| is_kept(it.gpu)).all_equal();
+        self.rank_groups().iter().any(is_split)
     }
 
     /// How many [`Self::visit_collectives`] gives in all.

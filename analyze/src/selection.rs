@@ -71,6 +71,8 @@ pub(crate) struct Narrowing {
     pub(crate) unrecorded: foldhash::HashSet<(i64, i64, i64)>,
     /// By a GPU's number, from its first recorded op to its last in the whole trace.
     pub(crate) extents: foldhash::HashMap<i64, Range<i64>>,
+    /// Whether some of its GPUs share collectives with others that it lacks.
+    pub(crate) leaves_out_ranks: bool,
 }
 
 impl Selection {
@@ -193,6 +195,8 @@ impl Analysis {
         }
 
         let steps = self.step_table().restricted(&keep, &narrowed, &narrowing.clipped);
+        narrowing.leaves_out_ranks =
+            self.narrowing.leaves_out_ranks || self.splits_a_group(&narrowed.gpus);
         let mut analysis = Self::of_linked(narrowed, self.options.clone());
         analysis.narrowing = narrowing;
         analysis.cache.names = self.names().to_vec().into();

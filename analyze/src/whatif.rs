@@ -117,8 +117,13 @@ impl Analysis {
         self.span_of(|gpu| &stretches[gpu]).unwrap_or(0)
     }
 
-    /// The time in communication whose other ranks the trace lacks, if that is enough to matter.
-    pub(crate) fn unmatched_communication_ns(&self) -> Option<i64> {
+    /// Whether a replay takes ranks that it does not have to gain as much as those that it has.
+    pub(crate) fn assumes_other_ranks(&self) -> bool {
+        self.narrowing.leaves_out_ranks || self.unmatched_communication_ns().is_some()
+    }
+
+    /// The time in communication that a replay has no other rank for, if that is enough to matter.
+    fn unmatched_communication_ns(&self) -> Option<i64> {
         let (graph, trace, roles) = (self.dependencies(), &self.trace, self.roles());
         let is_unmatched = |&op: &usize| {
             roles[trace.ops.name_key(op)] == crate::Role::Communication
@@ -149,13 +154,22 @@ impl Analysis {
                 .has_unexplained_gaps()
                 .then(|| format!("{note} Trace every API that launches work."))
         };
-        let ranks = self.unmatched_communication_ns().map(|unmatched| {
-            format!(
-                "Communication with no counterpart in the trace takes {}. Its waiting is replayed as work, \
-                 as if the other ranks gained alike. Give the files of all ranks, and select every GPU.",
-                units::duration(unmatched as f64)
-            )
-        });
+        let ranks = if self.narrowing.leaves_out_ranks {
+            let note = "The selection leaves out some ranks. Waiting for them is replayed as work, as if they gained alike.";
+            Some(format!("{note} Select every GPU."))
+        } else {
+            self.unmatched_communication_ns().map(|ns| {
+                let (within, advice) = match self.communication().iter().any(|it| it.unmatched > 0) {
+                    true => ("trace", "Give the files of all ranks."),
+                    false => ("selection", "Select a longer time."),
+                };
+                format!(
+                    "Communication with no counterpart in the {within} takes {}. Its waiting is replayed as work, \
+                     as if the other ranks gained alike. {advice}",
+                    units::duration(ns as f64)
+                )
+            })
+        };
         let counters = self.is_counter_run().then(|| {
             "The profiler ran the kernels one by one to read their counters, so the time between them is its own.".to_owned()
         });

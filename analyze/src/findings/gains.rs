@@ -28,7 +28,7 @@ pub(super) fn predict(analysis: &Analysis, found: &mut [Found]) {
         Some((premise, flags, analysis.predict(&edits).ok()?))
     });
     let has_gain = predictions.iter().flatten().any(|(_, _, (run, _))| gain(run).is_some());
-    let lacks_ranks = has_gain && analysis.unmatched_communication_ns().is_some();
+    let lacks_ranks = has_gain && analysis.assumes_other_ranks();
     for ((finding, _), prediction) in found.iter_mut().zip(predictions) {
         let Some((premise, whatif, (run, phases))) = prediction else { continue };
         *finding = Finding {
@@ -80,6 +80,8 @@ fn fix(analysis: &Analysis, subject: &Subject) -> Option<Fix> {
         Subject::Ops(Role::Copy) => {
             ("Halving the copies' time".to_owned(), None, halved(Role::Copy))
         }
+        // These findings are about all ranks, and the replay would have only some.
+        Subject::Ops(_) | Subject::Gpu(_) if analysis.narrowing.leaves_out_ranks => return None,
         &Subject::Ops(role) if analysis.dependencies().members.is_empty() => {
             ("Halving its time".to_owned(), None, halved(role))
         }
@@ -88,7 +90,9 @@ fn fix(analysis: &Analysis, subject: &Subject) -> Option<Fix> {
             ("Balancing the ranks and halving the transfers".to_owned(), None, edits)
         }
         &Subject::Gpu(number) => {
-            let punctual = vec![analysis.trace.gpus.iter().position(|gpu| gpu.number == number)?];
+            let gpu = analysis.trace.gpus.iter().position(|gpu| gpu.number == number)?;
+            let punctual =
+                vec![analysis.dependencies().members.iter().find(|it| it.gpu == gpu)?.gpu];
             (
                 "If it never came last, that".to_owned(),
                 Some(format!("--fix-rank {number}")),
@@ -135,7 +139,7 @@ fn sentence(premise: &str, run: &WhatIfRun, phases: &[WhatIfPhase], lacks_ranks:
         duration(run.saved_ns),
         units::percent(share),
         step.unwrap_or_default(),
-        if lacks_ranks { ", if the ranks that the trace lacks gain alike" } else { "" },
+        if lacks_ranks { ", if the other ranks gain alike" } else { "" },
         limit.map(|limit| format!("; then {limit}")).unwrap_or_default(),
     )
 }

@@ -78,7 +78,8 @@ fn exposed(analysis: &Analysis, scale: Scale) -> Option<Found> {
     let (evidence, advice, columns) = if wait + transfer > 0 {
         (
             format!(
-                "The average rank spends {} of its collectives waiting for the last rank, and {} in transfer.",
+                "The average {} spends {} of its collectives waiting for the last rank, and {} in transfer.",
+                if analysis.narrowing.leaves_out_ranks { "selected rank" } else { "rank" },
                 units::duration(wait as f64 / matched),
                 units::duration(transfer as f64 / matched),
             ),

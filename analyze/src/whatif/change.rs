@@ -56,7 +56,7 @@ pub enum ChangeError {
     #[error("no operator has a roof. {0}")]
     NoRoof(String),
     #[error(
-        "no collective is matched across ranks{0}; give the files of all ranks, recorded over the same time"
+        "no collective is matched across ranks{0}; give the files of all ranks, recorded over the same time, and select every GPU"
     )]
     NoCollectives(String),
     #[error("GPU {0} is not among those read, which are {1}")]

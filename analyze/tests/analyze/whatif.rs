@@ -183,18 +183,20 @@ fn findings_are_ranked_by_gain_and_not_by_time() {
 }
 
 #[test]
-fn a_gain_on_one_rank_of_several_says_what_it_assumes() {
+fn a_replay_of_some_ranks_says_what_it_assumes_and_leaves_stragglers_alone() {
     let program = [Kernel("alpha", 0, 1000 * US), AllReduce(200 * US)].repeat(40);
-    for (ranks, is_assumed) in [(1, true), (2, false)] {
-        let recorded = Machine { ranks, ..Machine::default() }.run(&program);
-        let sentence = finding(&recorded, "dominant_kernel").prediction.as_ref().unwrap();
+    let slowness = vec![(0, 0), (90, 0), (0, 0)];
+    let all = Machine { ranks: 3, slowness, ..Machine::default() }.run(&program);
+    let some = |gpus| all.select(&Selection { gpus, ..Selection::default() }).unwrap();
+    let (alone, one, two) = (Machine::default().run(&program), some(vec![1]), some(vec![0, 1]));
+    for (run, is_assumed) in [(&all, false), (&alone, true), (&one, true), (&two, true)] {
+        let sentence = finding(run, "dominant_kernel").prediction.as_ref().unwrap();
         assert!(sentence.contains("of the run"), "{sentence}");
-        assert_eq!(
-            sentence.contains("if the ranks that the trace lacks"),
-            is_assumed,
-            "{sentence}"
-        );
+        assert_eq!(sentence.contains("if the other ranks gain alike"), is_assumed, "{sentence}");
+        assert_eq!(run.what_if(&speedup("alpha=2")).unwrap().notes.len(), usize::from(is_assumed));
     }
+    let predicts = |run| finding(run, "straggler").prediction.is_some();
+    assert_eq!([&all, &one, &two].map(predicts), [true, false, false]);
 }
 
 #[test]
