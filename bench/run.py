@@ -3,7 +3,7 @@
 
 The suites are: commands (beside SQLite, DuckDB and the time to decode the pages alone), scaling (ten
 times the ops), shapes (unusual traces), kineto (a PyTorch trace, beside Python's json.load), and
-the scripts files, serve and memory, which take more options when they are run alone.
+the scripts files, serve and memory, which keep their own numbers of runs.
 
 Exits with status 1 if a command misses its target. Run it on a quiet machine.
 """
@@ -199,7 +199,9 @@ class Bench:
         self.script("files.py", "--folder", self.args.folder)
 
     def serve(self) -> None:
-        self.script("serve.py", self.usual(self.args.ops // SCALE), self.large)
+        """Always on generated traces, since the two must be of one workload."""
+        ops = self.args.ops
+        self.script("serve.py", self.usual(ops // SCALE), self.usual(ops * SCALE))
 
     def memory(self) -> None:
         self.script("memory.py", self.large)
@@ -250,8 +252,8 @@ def main() -> int:
         parser.error(f"no such suite or case: {', '.join(sorted(unknown))}")
     suites = [suite for suite in SUITES if suite in args.what]
     suites = suites or (["commands"] if args.what else SUITES)
-    if "scaling" in suites and bool(args.trace) != bool(args.large_trace):
-        parser.error("scaling needs both --trace and --large-trace, or neither")
+    if {"scaling", "memory"} & set(suites) and bool(args.trace) != bool(args.large_trace):
+        parser.error("scaling and memory need both --trace and --large-trace, or neither")
 
     bench = Bench(args)
     for suite in suites:
